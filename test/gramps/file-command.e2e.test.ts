@@ -5,7 +5,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { unzipSync } from "fflate";
 import { expect, onTestFinished, test } from "vitest";
 import { cli, folderWith, run } from "../support/process.ts";
-import { writeDesktopTree, writeTree } from "./support/files.js";
+import { toXml, writeDesktopTree, writeTree } from "./support/files.js";
 import { smallTree } from "./support/tree.ts";
 
 async function connect(args, env = {}) {
@@ -37,6 +37,16 @@ test("a file that cannot be served stops HTTP, and is explained by each tool on 
     stderr: expect.stringContaining("is a GEDCOM file"),
   });
   expect(await (await connect([cli, "gramps", "--file", file]))("get_tree_stats")).toContain("is a GEDCOM file");
+});
+
+test("a tree that would not fit in Node's memory is refused, and does not end the process", async () => {
+  const people = Array.from({ length: 500_000 }, (_, at) => `<person handle="_${at}"/>`).join("");
+  const file = join(
+    folderWith({ "a.gramps": toXml({}).replace("<people/>", `<people>${people}</people>`) }),
+    "a.gramps",
+  );
+  const call = await connect(["--max-old-space-size=200", cli, "gramps", "--file", file]);
+  expect(await call("get_tree_stats")).toContain("does not fit in Node's memory");
 });
 
 test("--demo serves the invented family, whatever tree the variables name", async () => {

@@ -261,6 +261,8 @@ test("the demo is a family without broken links, whose living and private parts 
   expect(await text("get_person_extended", { handle: "I0015" })).not.toContain("marked private");
   expect(await text("get_person_timeline", { handle: "I0001" })).toMatch(/Aldermere, Westmarch[^]*Aldermere, Fenshire/);
   expect(JSON.stringify(await client.call("get_media_file", { handle: "O0001" }))).toContain("Dear Edwin");
+  expect(await text("find_duplicates")).toMatch(/I0006 Clara Marrowby[^]*I0023 Clara Marrowbie/);
+  expect(await text("check_tree")).toContain("I0009 Walter");
 
   const all = await open({ demo: true });
   for (let number = 1; number <= 23; number++) {

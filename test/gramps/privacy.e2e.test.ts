@@ -5,6 +5,7 @@ import { Lifespans } from "../../src/gramps/privacy/alive.ts";
 import { kindsWithDuplicates } from "../../src/gramps/research/duplicates.ts";
 import { clientOf } from "../support/client.ts";
 import { hasSharedData, sharedJson } from "../support/shared.ts";
+import { forms } from "./support/files.js";
 import { HIDDEN_YEAR, MARKER, markedTree } from "./support/marked-tree.ts";
 import { StandIn } from "./support/stand-in.js";
 import { connect } from "./support/tree.ts";
@@ -66,6 +67,14 @@ describe("by default", { timeout: 120_000 }, () => {
         db.commit(_class, handle, db.tables[_class].get(handle));
     });
     expect(await leaks(connection)).toEqual([]);
+  });
+
+  test.each(forms)("no tool, prompt or resource shows a marker from a %s", async (form) => {
+    expect(await leaks(await marked({ form }))).toEqual([]);
+    // The markers did reach the file.
+    const { ok } = await marked({ form, privacy: "show-all" });
+    expect(await ok("get_person", { handle: "I1" })).toMatch(LEAK);
+    expect(await ok("get_media_file", { handle: "O1" })).toMatch(LEAK);
   });
 
   test("the living show their name and relatives, and the dead all that is not private", async () => {

@@ -50,12 +50,23 @@ export function tooLarge(path: string, limit: number, state: "" | " once it is u
   return new ToolError(`${path} is larger than ${size}${state}. Set GRAMPS_FILE_MAX_BYTES to allow more.`);
 }
 
-/** Reading stops at this part of the heap's limit, because Node would end the process at the limit itself. */
-const MAX_HEAP_FRACTION = 0.8;
+/** What a record takes in the indexes and in the privacy rule's decisions, as measured on the benchmark's tree. */
+export const BYTES_PER_RECORD = 1200;
 
-export function checkMemory(path: string): void {
-  const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics();
-  if (used < limit * MAX_HEAP_FRACTION) return;
-  const fix = `Set NODE_OPTIONS=--max-old-space-size=${Math.round((2 * limit) / 2 ** 20)} to give it twice as much.`;
-  throw new ToolError(`${path} does not fit in Node's memory. ${fix}`);
+/** The rest of the heap is for the work of calls. */
+const MAX_HEAP_FRACTION = 0.75;
+
+/**
+ * Returns a function that adds up the bytes which a tree will take once all of it has been asked for. It throws when
+ * they would not fit, because Node would end the process.
+ */
+export function memoryBudget(path: string): (bytes: number) => void {
+  const limit = getHeapStatistics().heap_size_limit;
+  let left = limit * MAX_HEAP_FRACTION;
+  return (bytes) => {
+    left -= bytes;
+    if (left >= 0) return;
+    const fix = `Set NODE_OPTIONS=--max-old-space-size=${Math.round((2 * limit) / 2 ** 20)} to give it twice as much.`;
+    throw new ToolError(`${path} does not fit in Node's memory. ${fix}`);
+  };
 }

@@ -7,7 +7,8 @@ import { asData, asHandles, asList, asText, handleOf, isData, parseJson, type Da
 import { kinds } from "../model/kinds.ts";
 import { recordSpelling, typeLists } from "../model/types.ts";
 import {
-  checkMemory,
+  BYTES_PER_RECORD,
+  memoryBudget,
   damaged,
   emptyContents,
   HOW_TO_EXPORT,
@@ -42,10 +43,11 @@ export function readDatabase(path: string): Promise<Contents> {
     const contents = emptyContents();
     contents.home = asText(settings.get("default-person-handle"));
     contents.mediaPath = asText(settings.get("media-path"));
+    const spend = memoryBudget(path);
     for (const { name: kind } of kinds) {
       for (const handle of asHandles(settings.get(bookmarkSettings.get(kind) ?? `${kind}_bookmarks`)))
         contents.bookmarks.push({ kind, handle });
-      await readTable(database, kind, contents.tables.get(kind)!, path);
+      await readTable(database, kind, contents.tables.get(kind)!, path, spend);
     }
     return contents;
   });
@@ -84,18 +86,26 @@ function readSettings(database: Database, path: string): Map<string, unknown> {
   return settings;
 }
 
-async function readTable(database: Database, kind: string, table: Map<string, Data>, path: string): Promise<void> {
+async function readTable(
+  database: Database,
+  kind: string,
+  table: Map<string, Data>,
+  path: string,
+  spend: (bytes: number) => void,
+): Promise<void> {
   const next = database.prepare(
     `SELECT rowid, json_data FROM ${kind} WHERE rowid > ? ORDER BY rowid LIMIT ${BATCH_SIZE}`,
   );
   for (let rows = next.all(0); rows.length > 0; rows = next.all(Number(asData(rows.at(-1))["rowid"]))) {
     for (const row of rows.map(asData)) {
-      const record = asData(toSimple(parseJson(asText(row["json_data"]))));
+      const json = asText(row["json_data"]);
+      // A record and the copy of it that is shown each take about as much memory as its JSON.
+      spend(BYTES_PER_RECORD + 2 * json.length);
+      const record = asData(toSimple(parseJson(json)));
       // A record that was passed over could be a private one, whose events and notes would then be shown.
       if (!handleOf(record)) throw damaged(path, `row ${asText(row["rowid"])} of the table ${kind} is not a record`);
       table.set(handleOf(record), record);
     }
-    checkMemory(path);
     await nextTurn();
   }
 }

@@ -7,7 +7,7 @@ import { ToolError } from "../../index.ts";
 import { asEntries, asHandle, handleOf } from "../data.ts";
 import { findKind } from "../model/kinds.ts";
 import { excerpt } from "../wording.ts";
-import { checkMemory, damaged, emptyContents, HOW_TO_EXPORT, type Contents } from "./contents.ts";
+import { BYTES_PER_RECORD, damaged, emptyContents, HOW_TO_EXPORT, memoryBudget, type Contents } from "./contents.ts";
 import { Element } from "./xml-element.ts";
 import { recordElements } from "./xml-records.ts";
 
@@ -16,6 +16,9 @@ const CHUNK_BYTES = 64 * 1024;
 
 /** Gramps 4.2 to 5.1 write the first of these, and later ones the second. */
 const VERSIONS = ["1.7.1", "1.7.2"];
+
+/** The memory that an element takes as a part of a record, and of the copy that is shown. */
+const BYTES_PER_ELEMENT = 250;
 
 /** A record lies in the element of its kind, which lies in `database`. */
 const RECORD_DEPTH = 2;
@@ -32,7 +35,6 @@ export async function readXml(bytes: Uint8Array, path: string): Promise<Contents
       throw new ToolError(`${path} is neither UTF-8 nor UTF-16. Save it as UTF-8, or export it from Gramps again.`);
     }
     parser.write(start === 0 ? text.trimStart() : text);
-    checkMemory(path);
     await nextTurn();
   }
   parser.close();
@@ -43,6 +45,7 @@ export async function readXml(bytes: Uint8Array, path: string): Promise<Contents
 function createParser(contents: Contents, path: string): SaxesParser {
   const parser = new SaxesParser();
   const open: Element[] = [];
+  const spend = memoryBudget(path);
   // The line is named and never quoted, since it may hold something private.
   const fault = (reason: string): ToolError => damaged(path, `line ${parser.line}: ${reason}`);
   const addText = (text: string): void => {
@@ -57,6 +60,7 @@ function createParser(contents: Contents, path: string): SaxesParser {
   parser.on("cdata", addText);
   parser.on("opentag", ({ name, attributes }) => {
     const element = new Element(name, attributes as Record<string, string>);
+    spend(BYTES_PER_ELEMENT + (open.length === RECORD_DEPTH ? BYTES_PER_RECORD : 0));
     if (open.length === 0) checkRoot(element, path);
     if (open.length === 1 && name === "people") contents.home = element.handle("home");
     // A record that was passed over could be a private one, whose events and notes would then be shown.

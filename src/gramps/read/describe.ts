@@ -1,4 +1,4 @@
-import { asHandle, asList, asText, handleOf, type Data } from "../data.ts";
+import { asHandle, asList, asText, handleOf, idOf, type Data } from "../data.ts";
 import type { Field, Link, View } from "../model/fields.ts";
 import { keyOf, kindOf, linksIn, type Kind } from "../model/kinds.ts";
 import { reachable } from "../model/rules.ts";
@@ -78,6 +78,8 @@ export async function describeEvidence(reader: Reader, record: Data): Promise<st
   const sections = ["family", ...evidence].map(async (name) => {
     const handles = found.filter(({ kind }) => kind === name).map(({ handle }) => handle);
     const members = await reader.all(name, handles);
+    // Events and families keep the record's own order. The rest come from many lists, whose order depends on the back end.
+    if (name !== "event" && name !== "family") members.sort((one, other) => (idOf(one) < idOf(other) ? -1 : 1));
     const items = await Promise.all(members.map((member) => details(reader, kindOf(name), member)));
     return items.length > 0 ? `${capitalised(kindOf(name).plural)} in detail:\n${bullets(items)}` : "";
   });

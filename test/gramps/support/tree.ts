@@ -2,6 +2,8 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 import { expect, onTestFinished } from "vitest";
 import { gramps } from "../../../src/gramps/index.ts";
 import { createServer } from "../../../src/server/index.ts";
+import { folderWith } from "../../support/process.ts";
+import { writeTree } from "./files.js";
 import { StandIn } from "./stand-in.js";
 
 export const PNG = Buffer.from(
@@ -129,11 +131,17 @@ export async function startApi(tree: any = smallTree()): Promise<any> {
   return api;
 }
 
-/** The stand-in, the server on HTTP, and the official client. Nothing is hidden unless `privacy` says so. */
-export async function connect({ tree = smallTree() as any, user = "owner", ...options }: any = {}) {
+/**
+ * The stand-in, the server on HTTP, and the official client. Nothing is hidden unless `privacy` says so.
+ * With a `form`, the server reads the tree from such a file.
+ */
+export async function connect({ tree = smallTree() as any, user = "owner", form, ...options }: any = {}) {
   const api = await startApi(tree);
+  const where = form
+    ? await writeTree(folderWith(), form, tree)
+    : { url: api.url, username: user, password: `${user}-pw` };
   const server = await createServer({
-    ...gramps({ url: api.url, username: user, password: `${user}-pw`, env: {}, privacy: "show-all", ...options }),
+    ...gramps({ ...where, env: {}, privacy: "show-all", ...options }),
     log: () => {},
   });
   const client: any = new Client({ name: "test", version: "1" }, { versionNegotiation: { mode: "auto" } });
