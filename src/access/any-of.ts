@@ -50,6 +50,7 @@ function combine(list: readonly Authenticator[]): Authenticator {
   const combined = toAuthenticator<unknown, User>({
     isImmediate: list.every(isImmediate),
     setupProblem: checks.find((check) => check?.setupProblem)?.setupProblem,
+    needsStore: checks.some((check) => check?.needsStore),
     signIn: signIns[0],
     bind: (host) => combine(list.map((one) => bindAuthenticator(one, host))),
     async identify(header, services, checked) {

@@ -36,6 +36,8 @@ interface BuiltInCheck<Services = unknown, AppUser = unknown> {
   readonly setupProblem?: string | undefined;
   /** The issuer whose subjects it takes as user ids, with nothing to tell them from another issuer's. */
   readonly subjectsOf?: string | undefined;
+  /** Whether it keeps its state in the store. */
+  readonly needsStore?: boolean;
   /** Returns the authenticator to use on a server, if this one needs that server's store or address. */
   readonly bind?: (host: AuthHost) => Authenticator<Services, AppUser>;
   /** The authorization server and its pages, if users sign in here. */

@@ -40,5 +40,5 @@ export interface SignInServer {
    * Returns who sent a page's request. If nobody is signed in, it returns the response to send instead, which takes the
    * browser through the provider and back to the same page.
    */
-  visitor(request: Request): Promise<Visitor | Response>;
+  visitor(request: Request, address?: string): Promise<Visitor | Response>;
 }

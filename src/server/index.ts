@@ -4,3 +4,4 @@ export { apiKeys } from "../access/api-keys.ts";
 export type { ApprovalApi, ConsentApi, PendingApproval } from "../core/consent-api.ts";
 export { AuthError } from "../access/authenticate.ts";
 export { oauth, type OAuthOptions, type TokenUser } from "../access/oauth.ts";
+export * from "../features/sign-in/index.ts";

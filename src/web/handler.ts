@@ -1,5 +1,6 @@
 import { fullFormats } from "ajv-formats/dist/formats.js";
 import { addressBehind } from "../access/addresses.ts";
+import { builtInCheck } from "../access/credentials.ts";
 import type { AppConfig, Env } from "../core/app-config.ts";
 import { Quota } from "../core/capacity.ts";
 import type { ApprovalApi } from "../core/consent-api.ts";
@@ -259,6 +260,7 @@ function refuseUnsupported(catalog: Catalog, options: HandlerOptions): void {
   if (options.files && !hasStore) problems.push(`"files" needs a store. ${addStore}`);
   for (const app of catalog.apps) problems.push(...unsupportedIn(app, options));
   const { auth, authenticate } = catalog.app.config;
+  if (builtInCheck(authenticate)?.needsStore && !hasStore) problems.push(`signIn() needs a store. ${addStore}`);
   if (auth && !authenticate) problems.push('The app needs a user for everything, but has no "authenticate".');
   if (problems.length > 0) throw new SetupError(`createHandler() cannot serve this:\n- ${problems.join("\n- ")}`);
 }

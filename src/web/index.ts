@@ -5,3 +5,4 @@ export { anyOf } from "../access/any-of.ts";
 export { apiKeys } from "../access/api-keys.ts";
 export { AuthError } from "../access/authenticate.ts";
 export { oauth, type OAuthOptions, type TokenUser } from "../access/oauth.ts";
+export * from "../features/sign-in/index.ts";

@@ -25,7 +25,7 @@ export async function admitOwner(runtime: Runtime, request: RequestHead, owner: 
   const isBrowser = /text\/html/i.test(request.header("accept") ?? "");
   const hasCredentials = (request.header("authorization") ?? request.header("x-api-key")) !== undefined;
   if (users.signIn && !hasCredentials && (isBrowser || request.header("cookie") !== undefined)) {
-    const visitor = await users.signIn.visitor(request.withoutBody());
+    const visitor = await users.signIn.visitor(request.withoutBody(), request.address);
     if (!(visitor instanceof Response)) return checkUser(runtime, visitor.user, owner, visitor.label);
     if (isBrowser) return visitor;
   }

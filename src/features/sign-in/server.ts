@@ -1,5 +1,6 @@
 // The authorization server: it routes each request to its part, and turns what they throw into answers.
 import { AuthorizationError, CimdFetchError } from "@cloudflare/workers-oauth-provider";
+import { networkOf } from "../../access/addresses.ts";
 import type { Visitor } from "../../access/sign-in.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
@@ -59,14 +60,14 @@ export class AuthorizationServer {
     }
   }
 
-  visitor(request: Request): Promise<Visitor | Response> {
-    return this.#showErrors(this.#findVisitor(request));
+  visitor(request: Request, address: string | undefined): Promise<Visitor | Response> {
+    return this.#showErrors(this.#findVisitor(request, address));
   }
 
-  async #findVisitor(request: Request): Promise<Visitor | Response> {
+  async #findVisitor(request: Request, address: string | undefined): Promise<Visitor | Response> {
     const context = this.#context;
     const page = this.#publicUrlOf(request);
-    const flow = new BrowserFlow(context, this.#libraryFor(undefined), undefined);
+    const flow = new BrowserFlow(context, this.#libraryFor(address), address);
     const session = page.searchParams.has(SWITCH_ACCOUNT) ? undefined : await readSession(context, request);
     if (!session) return flow.signInFor(page);
     const { identity, formToken } = session;
@@ -93,9 +94,9 @@ export class AuthorizationServer {
     return `${origin}/.well-known/oauth-authorization-server${pathname.replace(/\/$/, "")}`;
   }
 
-  #libraryFor(sender: string | undefined): Library {
+  #libraryFor(address: string | undefined): Library {
     this.#library ??= createLibrary(this.#context);
-    return this.#library(sender);
+    return this.#library(networkOf(address));
   }
 
   async #showErrors<Result>(work: Promise<Result>): Promise<Result | Response> {

@@ -32,6 +32,7 @@ export function signIn<Services = unknown, AppUser extends User = SignedInUser>(
     identify() {
       throw new SetupError('signIn() cannot be called from a function of your own. Give it to "authenticate" itself.');
     },
+    needsStore: true,
     bind: (host) => bind(settings, host, caches) as Authenticator<Services, AppUser>,
   });
 }
@@ -60,11 +61,11 @@ function bind(settings: Settings, host: AuthHost, caches: WeakMap<object, TokenC
     async serve(request, address) {
       const id = /\/approve\/([\w.-]+)\/?$/.exec(new URL(request.url).pathname)?.[1];
       if (id === undefined) return (await load()).serve(request, address);
-      const visitor = await pages.visitor(request);
+      const visitor = await pages.visitor(request, address);
       if (visitor instanceof Response) return visitor;
       return (await import("../approval/page.ts")).serveApproval(request, { id, visitor, address }, host);
     },
-    visitor: async (request) => (await load()).visitor(request),
+    visitor: async (request, address) => (await load()).visitor(request, address),
   };
   const metadata = {
     resource: url,
