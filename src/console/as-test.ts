@@ -36,11 +36,13 @@ interface Ending {
 const SECRET = /token|secret|password|key|credential/i;
 /** The test expects only this many characters of a longer text, so that it stays readable. */
 const MAX_EXPECTED_LENGTH = 400;
+const SLOW_CALL_MS = 2000;
 
 const NEEDS_BROWSER = "It needs a person to use a page in a browser.";
 
 /** The outcomes that depend on more than the code, the arguments and the answers. */
 const UNREPEATABLE: Readonly<Record<string, string>> = {
+  "not-found": "was refused before its arguments were read",
   cancelled: "was cancelled, at a moment that a test cannot repeat",
   "timed-out": "timed out, which depends on time",
   "rate-limited": "met a rate limit, which depends on the calls before it",
@@ -48,8 +50,10 @@ const UNREPEATABLE: Readonly<Record<string, string>> = {
 
 export async function asTest(record: CallRecord, runtime: Runtime, server: ServerOptions): Promise<string> {
   const { kind, name, args } = record.call;
+  const isTaskTool = name.startsWith("task_") && runtime.catalog.tools.get(name)?.accompanies !== undefined;
+  if (isTaskTool || name.startsWith("toolwright://")) refuse("It goes on from an earlier call. Copy that one instead.");
   const { outcome, output, answers } = await endingOf(record, runtime);
-  checkRepeatable(record, outcome, runtime);
+  checkRepeatable(record, outcome);
   const { script, setUp } = scriptOf(answers, record.consents);
   const options = optionsOf(record, runtime, server, script.consent !== undefined);
 
@@ -57,7 +61,7 @@ export async function asTest(record: CallRecord, runtime: Runtime, server: Serve
   const given = [name, ...(kind === "resource" ? [] : [args]), ...(isEmpty(script) ? [] : [script])];
   const request = `client.${method}(${given.map((argument) => literal(argument)).join(", ")})`;
   const write = (statements: string[], opening?: string): string =>
-    testFile(name, isEmpty(options) ? "" : literal(options), [...setUp, ...statements], opening);
+    testFile(name, isEmpty(options) ? "" : literal(options), [...setUp, ...statements], { opening, timeout: timeoutFor(record) });
 
   if (kind !== "tool" && output.isError) return write([`await expect(${request}).rejects.toThrow();`]);
   const call = `const result = await ${request};`;
@@ -95,18 +99,21 @@ async function endingOf(record: CallRecord, runtime: Runtime): Promise<Ending> {
   return { outcome: outcomeOfTask(task), output: wholeResultOf(task, runtime), answers };
 }
 
-function checkRepeatable(record: CallRecord, outcome: string, { catalog }: Runtime): void {
-  const { name } = record.call;
+function checkRepeatable(record: CallRecord, outcome: string): void {
   const own = UNREPEATABLE[outcome];
   if (own) refuse(`It ${own}.`);
   const inner = record.innerCalls.map((call) => UNREPEATABLE[call.outcome]).find(Boolean);
   if (inner) refuse(`A call that it made ${inner}.`);
-  const isTaskTool = name.startsWith("task_") && catalog.tools.get(name)?.accompanies !== undefined;
-  if (isTaskTool || name.startsWith("toolwright://")) refuse("It goes on from an earlier call. Copy that one instead.");
   if ([record, ...record.innerCalls].some(({ usedBrowser }) => usedBrowser)) refuse(NEEDS_BROWSER);
   // A test gives consent through a form, so its client would be asked what this one could not be.
   if (record.consents.size > 0 && record.ending?.couldNotAsk)
     refuse("It had consent, and then needed an answer that its client could not give.");
+}
+
+/** Returns a time-out for a call that may not fit in Vitest's own. A person's time and a task's sleeps do not count. */
+function timeoutFor({ detail: { took = 0, task }, answers }: CallRecord): number | undefined {
+  const isSlow = took > SLOW_CALL_MS && task === undefined && answers.length === 0;
+  return isSlow ? Math.ceil(took / 1000) * 4000 : undefined;
 }
 
 function needsApproval({ summary, innerCalls }: CallRecord): boolean {

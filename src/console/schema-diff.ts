@@ -7,7 +7,7 @@ import { requiredOf, resolverFor } from "../schema/tree.ts";
 import { sameJson } from "../schema/values.ts";
 import { linesOf, type Line } from "./json-lines.ts";
 import type { DiffBlock } from "./protocol.ts";
-import { reasonForField, reasonForKeyword, reasonForProperty, rewriteOf, type Place } from "./schema-reasons.ts";
+import { BOOLEAN_SCHEMA, reasonForField, reasonForKeyword, reasonForProperty, rewriteOf, type Place } from "./schema-reasons.ts";
 
 /** One member of an object or a list, on both sides. A side that lacks it is undefined. */
 interface Pair {
@@ -38,7 +38,7 @@ export function diffListings(before: object, after: object, target: Target): Dif
 function compareSchemas(pair: Pair, place: Place): DiffBlock[] {
   const { before, after } = pair;
   if (!isRecord(before) || !isRecord(after) || sameJson(before, after))
-    return leaf(pair, () => [reasonForKeyword(pair.keys[0] ?? "", { [pair.keys[0] ?? ""]: before }, {}, place)]);
+    return leaf(pair, () => [BOOLEAN_SCHEMA]);
 
   const rewrite = rewriteOf(before, after, place);
   if (rewrite) {
@@ -56,7 +56,11 @@ function compareSchemas(pair: Pair, place: Place): DiffBlock[] {
       if (member.before === undefined || member.after === undefined) return leaf(member, reason);
       if (keyword === "properties") return compareProperties(member, before, place);
       if (keyword === "$defs" || UNIONS.includes(keyword))
-        return enclose(member, (schema) => compareSchemas(schema, inside), undefined, reason);
+        {
+        const compare = (schema: Pair): DiffBlock[] =>
+          schema.before === undefined || schema.after === undefined ? leaf(schema, reason) : compareSchemas(schema, inside);
+        return enclose(member, compare, undefined, reason);
+      }
       const areSchemas = SUBSCHEMAS.includes(keyword) && isRecord(member.before) && isRecord(member.after);
       return areSchemas ? compareSchemas(member, inside) : leaf(member, reason);
     },

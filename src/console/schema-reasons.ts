@@ -38,6 +38,8 @@ const TOO_LARGE = "The tool would pass 10,000 tokens, so it gives up detail. Cal
 const ROOT_UNION = "Providers take only a plain object at the root, so the alternatives are merged and described.";
 const NOT_FOLLOWED = "Many clients do not follow references, so definitions are written out where they are used.";
 
+export const BOOLEAN_SCHEMA = "Many providers take only objects as schemas, and not true or false.";
+
 /** Returns the reason for a change outside a tool's schemas. */
 export function reasonForField(name: string, after: unknown, target: Target): string {
   if (name === "name") return `The name has a character or a length that ${target} does not take.`;
@@ -99,7 +101,7 @@ export function rewriteOf(before: JsonSchema, after: JsonSchema, place: Place): 
 
 /** Returns the reason why one keyword of a schema was added, changed or removed. */
 export function reasonForKeyword(keyword: string, before: JsonSchema, after: JsonSchema, place: Place): string {
-  const { target, dialect, isRoot } = place;
+  const { target, dialect } = place;
   const isAdded = !Object.hasOwn(before, keyword);
   const isRemoved = !Object.hasOwn(after, keyword);
   const hasExclusiveBound = Object.keys(before).some((name) => name.startsWith("exclusiveM") && !(name in after));
@@ -115,30 +117,39 @@ export function reasonForKeyword(keyword: string, before: JsonSchema, after: Jso
     return isRemoved ? NOT_FOLLOWED : "A definition that recurs or is large stays a reference, under $defs.";
   if (keyword === "oneOf" && "anyOf" in after) return "More providers take anyOf than oneOf.";
   if (keyword === "const" || (keyword === "enum" && "const" in before)) return "More providers take enum than const.";
-  if (keyword === "description") return "What the schema no longer says is said in words.";
+  if (keyword === "description") return "What was taken out of the schema is said in words, so that the model still knows it.";
   if (/^(exclusiveM|m)(in|ax)imum$/.test(keyword) && hasExclusiveBound)
     return `Exclusive bounds are not used for ${target}, since clients disagree on them. The bound is still enforced.`;
   if (keyword === "required") {
     return dialect.allRequired
       ? `Every property is required by ${target}.`
-      : "It names the properties as they are listed, each once.";
+      : "It follows the names and the order of the listed properties.";
   }
   if (keyword === "additionalProperties" && !isRemoved) {
     return after[keyword] === false
       ? `Only closed objects are taken by ${target}.`
       : "A client that makes schemas strict would otherwise allow no other keys.";
   }
-  if (isRemoved) {
-    const isRootOnly = isRoot && (rootCombinators.has(keyword) || dialect.rootKeywords !== undefined);
-    const what = ["format", "pattern", "minItems"].includes(keyword) ? `This ${keyword}` : `“${keyword}”`;
-    return `${what} is not listed ${isRootOnly ? "at the root " : ""}for ${target}. Calls are still checked as written.`;
-  }
+  if (isRemoved) return `${whyRemoved(keyword, before, place)} Calls are still checked as written.`;
   if (isAdded && ["type", "items", "properties"].includes(keyword))
     return `Providers need “${keyword}” here, even where JSON Schema does not.`;
   if (keyword === "enum" && dialect.openApi && !typesOf(before).includes("string"))
     return `An enum holds only strings for ${target}. The value is changed back when the tool is called.`;
   if (keyword === "minimum" && isAdded) return "An unsigned format is not widely known, so it becomes a bound.";
   return `It is rewritten in the form that ${target} takes.`;
+}
+
+function whyRemoved(keyword: string, schema: JsonSchema, { target, dialect, isRoot }: Place): string {
+  const { keywords, refused, rootKeywords } = dialect;
+  if (refused?.has(keyword) || keywords?.has(keyword) === false) return `${target} does not take “${keyword}”.`;
+  if (isRoot && (rootCombinators.has(keyword) || rootKeywords)) return `${target} does not take “${keyword}” at the root.`;
+  if (keyword === "format") return `${target} does not know this format.`;
+  if (keyword === "pattern") return `The pattern has a feature that ${target} does not take.`;
+  if (keyword === "minItems") return `${target} takes no “minItems” above ${dialect.maxMinItems}.`;
+  if (keyword === "default" && schema[keyword] === null) return "The providers’ SDKs remove a default of null.";
+  if (keyword === "type" && ("anyOf" in schema || "oneOf" in schema)) return "Each member of the union has the type instead.";
+  if (keyword === "enum") return `The enum is larger than ${target} allows.`;
+  return `“${keyword}” would not hold for the value in the form in which it is listed.`;
 }
 
 function isJsonText(schema: JsonSchema): boolean {

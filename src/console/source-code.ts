@@ -14,11 +14,13 @@ export class Code {
 }
 
 /** Writes a Vitest file with one test. All but `name` is source code, and the statements can use `client`. */
-export function testFile(name: string, options: string, statements: readonly string[], opening = "test"): string {
+export function testFile(name: string, options: string, statements: readonly string[], { opening = "test", timeout }: { opening?: string | undefined; timeout?: number | undefined } = {},
+): string {
+  const settings = timeout === undefined ? "" : ` ${literal({ timeout })},`;
   return `import { createTestClient } from "toolwright/testing";
 import { expect, onTestFinished, test } from "vitest";
 
-${opening}(${literal(name)}, async () => {
+${opening}(${literal(name)},${settings} async () => {
 ${indent([`const client = await createTestClient(${options});`, "onTestFinished(() => client.close());", ...statements])}
 });
 `;

@@ -19,7 +19,7 @@ export const fallback = make((_, { input }) => input("q", "How many?", n).catch(
 export const report = make(() => file("a,b", { name: "report.csv" }));
 export const reads = make(async (_, ctx) => (await ctx.upload("sheet", "Which sheet?")).name);
 export const who = make((_, { user }) => user?.id ?? "nobody");
-export const limited = make(() => "ok", { rateLimit: "1/h" });
+export const limited = make(() => "ok", { rateLimit: { calls: 1, per: "1h" } });
 export const expires = make((_, { input }) => input("q", "Quick?", n, { timeout: 1 }), { task: true });
 `;
 

@@ -42,14 +42,15 @@ test.each<[any, any, string]>([
   ["portable", { oneOf: [{ type: "string" }, { type: "number" }] }, "anyOf than oneOf"],
   ["portable", { allOf: [{ type: "string" }, { minLength: 1 }] }, "refuse allOf"],
   ["portable", { $ref: "#/$defs/id" }, "follow references"],
-  ["portable", { type: "string", pattern: "(?=a)" }, "This pattern is not listed"],
+  ["portable", { type: "string", pattern: "(?=a)" }, "The pattern has a feature"],
   ["openai-strict", { type: "string" }, "null stands for “left out”"],
-  ["openai-strict", { type: "string", minLength: 1 }, "“minLength” is not listed"],
+  ["openai-strict", { type: "string", minLength: 1 }, "does not take “minLength”"],
   ["anthropic-strict", { type: "string" }, "Only closed objects"],
   ["gemini-parameters", { anyOf: [{ type: "string" }, { type: "null" }] }, "nullable"],
+  ["portable", true, "only objects as schemas"],
   ["flat", { type: "object" }, "as JSON text"],
 ])("for %s, %j is changed with the reason %j", (target, x, reason) => {
-  const $defs = "$ref" in x ? { id: { type: "string" } } : undefined;
+  const $defs = x.$ref ? { id: { type: "string" } } : undefined;
   const { blocks } = compare({ type: "object", properties: { x }, ...($defs && { $defs }) }, target);
   expect(blocks.flatMap(({ reasons }) => reasons).join("\n")).toContain(reason);
 });

@@ -37,7 +37,8 @@ export function changeDraft(of: { kind: string; id: string }, change: Draft): vo
 function keptSignal<Value>(name: string, initial: Value): Signal<Value> {
   const key = `${name}${location.search}`;
   const kept = signal((JSON.parse(sessionStorage.getItem(key) ?? "null") as Value | null) ?? initial);
-  addEventListener("pagehide", () => {
+  // This event comes before a reload, and before a browser may discard the tab.
+  document.addEventListener("visibilitychange", () => {
     // If the value is too large to keep, an older one must not come back in its place.
     sessionStorage.removeItem(key);
     sessionStorage.setItem(key, JSON.stringify(kept.value));

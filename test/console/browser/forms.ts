@@ -26,7 +26,7 @@ test("a list shows its default, and tells empty from not set", async () => {
   expect(await run()).toEqual({});
 
   await field("new").uncheck();
-  await row("ids").getByRole("button", { name: "Send []" }).click();
+  await row("ids").getByRole("button", { name: "Make empty" }).click();
   expect(await row("tags").textContent()).toContain("Sends []");
   expect(await run()).toEqual({ tags: [], ids: [] });
   await row("tags").getByRole("button", { name: "Leave out" }).click();

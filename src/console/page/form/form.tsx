@@ -12,7 +12,8 @@ interface Props {
   /** The id or else the label of the field's input. */
   id?: string | undefined;
   label?: string | undefined;
-  isRoot?: boolean | undefined;
+  /** The root and the items of a list cannot be left out by themselves. */
+  place?: "root" | "item" | undefined;
   /** Shows more below the input of one of the field's members. */
   below?: ((name: string) => VNode | null) | undefined;
 }
@@ -21,7 +22,7 @@ interface Props {
 export function Form(props: Pick<Props, "field" | "onChange" | "below">): VNode {
   const { controls, control, members } = props.field;
   if (controls.length === 1 && members?.length === 0) return <p class="muted">It takes no arguments.</p>;
-  return <Editor {...props} label={control.kind === "json" ? "JSON" : undefined} isRoot />;
+  return <Editor {...props} label={control.kind === "json" ? "JSON" : undefined} place="root" />;
 }
 
 /** Shows a field's control, and the choice of type if it has several. */
@@ -54,7 +55,7 @@ function Editor(props: Props): VNode {
 }
 
 function Input(props: Props): VNode {
-  const { field, onChange, id, label, isRoot } = props;
+  const { field, onChange, id, label, place } = props;
   const { typed, control, value } = field;
   const bind = (member: "text" | "number" | "json" | "choice") => ({
     id,
@@ -75,7 +76,7 @@ function Input(props: Props): VNode {
     case "number":
       return <NumberInput {...bind("number")} isText={typeof value === "string"} />;
     case "json":
-      return <JsonInput {...bind("json")} placeholder={`${whenUnset(field)} (JSON)`} isObject={isRoot} />;
+      return <JsonInput {...bind("json")} placeholder={`${whenUnset(field)} (JSON)`} isObject={place === "root"} />;
     case "choice":
       return <Select {...bind("choice")} choices={control.choices} />;
     case "choices":
@@ -94,12 +95,12 @@ function whenUnset({ about }: Field): string {
 }
 
 function Group(props: Props): VNode {
-  const { field, onChange, isRoot } = props;
+  const { field, onChange, place } = props;
   const isOpen = field.value !== undefined;
   return (
     <>
       <Members {...props} />
-      {!isRoot && (
+      {!(place && isOpen) && (
         <p class="state">
           <button type="button" class="quiet" onClick={() => onChange({ ...field.typed, isOpen: !isOpen })}>
             {isOpen ? "Leave out" : "+ Fill in"}
@@ -197,7 +198,9 @@ function List({ field, onChange }: Props): VNode {
     set([...entered, {}]);
     afterRender(() => footer.current?.previousElementSibling?.querySelector<HTMLElement>(FIELD)?.focus());
   };
-  const remove = (index: number): void => {
+  const remove = (index: number, { detail: clicks }: MouseEvent): void => {
+    // The second click of a double click would remove the item that has moved up.
+    if (clicks > 1) return;
     footer.current?.querySelector("button")?.focus();
     set(entered.toSpliced(index, 1));
   };
@@ -205,8 +208,8 @@ function List({ field, onChange }: Props): VNode {
     <>
       {items.map((item, index) => (
         <div class="item">
-          <Editor field={item} label={`Item ${index + 1}`} onChange={(next) => set(entered.with(index, next))} />
-          <button type="button" class="quiet" aria-label={`Remove item ${index + 1}`} onClick={() => remove(index)}>
+          <Editor field={item} place="item" label={`Item ${index + 1}`} onChange={(next) => set(entered.with(index, next))} />
+          <button type="button" class="quiet" aria-label={`Remove item ${index + 1}`} onClick={(event) => remove(index, event)}>
             ✕
           </button>
         </div>
@@ -228,7 +231,7 @@ function ListState({ field, onChange }: { field: Field; onChange: (items: [] | u
     <>
       <output>{isSet ? `Sends ${stringifyExact(field.value)}` : whenUnset(field)}</output>
       <button type="button" class="quiet" onClick={() => onChange(isSet ? undefined : [])}>
-        {isSet ? "Leave out" : "Send []"}
+        {isSet ? "Leave out" : "Make empty"}
       </button>
     </>
   );
