@@ -104,8 +104,8 @@ export function createApi(target: ConsoleTarget): Handlers {
     },
 
     again({ call: id }) {
-      const { call, principal } = recordOf(id);
-      return start(structuredClone(call), new PageRequest(principal));
+      const { call, principal, meta } = recordOf(id);
+      return start(structuredClone(call), new PageRequest(principal, structuredClone(meta)));
     },
 
     answer({ call, question, response }) {

@@ -11,8 +11,8 @@ import type { StoredAnswer } from "../features/tasks/queue/timeline.ts";
 import { showsForms } from "../runtime/call/input-requests.ts";
 import { VisibleCatalog } from "../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { addToGroup, sameJson } from "../schema/values.ts";
-import { outcomeOfTask, type CallRecord } from "./call-record.ts";
+import { addToGroup, distinct, sameJson } from "../schema/values.ts";
+import { outcomeOfTask, type CallRecord, type Consent } from "./call-record.ts";
 import { CHOSEN_FILES } from "./files.ts";
 import { wholeResultOf } from "./output.ts";
 import type { Output } from "./protocol.ts";
@@ -54,14 +54,17 @@ export async function asTest(record: CallRecord, runtime: Runtime, server: Serve
   if (isTaskTool || name.startsWith("toolwright://")) refuse("It goes on from an earlier call. Copy that one instead.");
   const { outcome, output, answers } = await endingOf(record, runtime);
   checkRepeatable(record, outcome);
-  const { script, setUp } = scriptOf(answers, record.consents);
+  const { script, setUp } = scriptOf(answers, record);
   const options = optionsOf(record, runtime, server, script.consent !== undefined);
 
   const method = { tool: "call", prompt: "getPrompt", resource: "readResource" }[kind];
   const given = [name, ...(kind === "resource" ? [] : [args]), ...(isEmpty(script) ? [] : [script])];
   const request = `client.${method}(${given.map((argument) => literal(argument)).join(", ")})`;
   const write = (statements: string[], opening?: string): string =>
-    testFile(name, isEmpty(options) ? "" : literal(options), [...setUp, ...statements], { opening, timeout: timeoutFor(record) });
+    testFile(name, isEmpty(options) ? "" : literal(options), [...setUp, ...statements], {
+      opening,
+      timeout: timeoutFor(record),
+    });
 
   if (kind !== "tool" && output.isError) return write([`await expect(${request}).rejects.toThrow();`]);
   const call = `const result = await ${request};`;
@@ -71,6 +74,8 @@ export async function asTest(record: CallRecord, runtime: Runtime, server: Serve
   }
   // The text has the id of a consent request, which differs on each run.
   if (needsApproval(record)) return write([call, 'expect(result.text).toContain("needs the user\'s consent");']);
+  // The advice on a missing scope depends on how the caller signed in.
+  if (outcome === "insufficient-scope") return write([call, 'expect(result.text).toContain("needs the scope");']);
   return write([call, ...expectations(output)]);
 }
 
@@ -106,7 +111,7 @@ function checkRepeatable(record: CallRecord, outcome: string): void {
   if (inner) refuse(`A call that it made ${inner}.`);
   if ([record, ...record.innerCalls].some(({ usedBrowser }) => usedBrowser)) refuse(NEEDS_BROWSER);
   // A test gives consent through a form, so its client would be asked what this one could not be.
-  if (record.consents.size > 0 && record.ending?.couldNotAsk)
+  if (record.consents.length > 0 && record.ending?.couldNotAsk)
     refuse("It had consent, and then needed an answer that its client could not give.");
 }
 
@@ -124,7 +129,9 @@ function needsApproval({ summary, innerCalls }: CallRecord): boolean {
 function optionsOf(record: CallRecord, runtime: Runtime, server: ServerOptions, asksConsent: boolean): object {
   const { catalog, log } = runtime;
   const { call, principal, client } = record;
-  const { user } = principal;
+  // A test's user has the scopes that came with the caller's token.
+  const scopes = principal.token && { scopes: principal.token.granted };
+  const user = principal.user && { ...principal.user, ...scopes };
   const { localUser, target: defaultTarget = "portable" } = catalog.app.config;
   const profile = principal.profiles ? principal.profiles[0] : server.profile;
   const visible = new VisibleCatalog(catalog, { remote: false, user }, { target: defaultTarget, profile, log });
@@ -164,8 +171,8 @@ function sourceOf(locations: readonly SourceLocation[]): unknown {
   return written[0] === "." ? undefined : written[0];
 }
 
-/** Returns the script that gives the same answers and `consents`, and the statements that it needs first. */
-function scriptOf(answers: readonly StoredAnswer[], consents: ReadonlySet<string>) {
+/** Returns the script that gives the same answers, and the statements that it needs first. */
+function scriptOf(answers: readonly StoredAnswer[], { consents, meta }: CallRecord) {
   if (answers.some(({ response }) => response === undefined)) refuse("A question of its task expired.");
   if (answers.some(({ kind }) => kind === "link")) refuse(NEEDS_BROWSER);
   if (answers.some(({ response }) => String(getOwn(getOwn(response, "content"), "path")).startsWith(CHOSEN_FILES)))
@@ -189,15 +196,15 @@ function scriptOf(answers: readonly StoredAnswer[], consents: ReadonlySet<string
     answers: inputs.size > 0 ? Object.fromEntries(byKey) : undefined,
     sample: hasOneReply ? samples[0] : new Code("() => replies.shift()!"),
     roots: roots[0],
+    meta: isEmpty(meta) ? undefined : withoutSecrets(meta),
   });
   return { script, setUp: hasOneReply ? [] : [`const replies = ${literal(samples)};`] };
 }
 
-function consentOf(answers: readonly StoredAnswer[], consents: ReadonlySet<string>): unknown {
-  const keysOf = (isYes: boolean): string[] =>
-    answers.filter(({ response }) => readConsent(response).confirmed === isYes).map(({ key }) => key);
-  const allowed = [...consents, ...keysOf(true)];
-  const denied = keysOf(false);
+function consentOf(answers: readonly StoredAnswer[], ofCall: readonly Consent[]): unknown {
+  const all = [...ofCall, ...answers.map(({ key, response }) => ({ key, isYes: readConsent(response).confirmed }))];
+  const allowed = all.filter(({ isYes }) => isYes).map(({ key }) => key);
+  const denied = distinct(all.filter(({ isYes }) => !isYes).map(({ key }) => key));
   if (denied.length === 0) return allowed.length > 0 || undefined;
   if (allowed.length === 0) return false;
   if (denied.some((key) => allowed.includes(key))) refuse("It got both a yes and a no to one consent.");

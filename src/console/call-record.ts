@@ -9,6 +9,7 @@ import { toNumeral } from "../core/numerals.ts";
 import { hasEnded, type Task } from "../features/tasks/queue/task.ts";
 import type { StoredAnswer } from "../features/tasks/queue/timeline.ts";
 import type { TaskOutcome } from "../features/tasks/service.ts";
+import { withoutProtocolKeys } from "../features/tasks/stored-call.ts";
 import { classifyFailure } from "../runtime/call/audit.ts";
 import type { CallRequest, InputRequest } from "../runtime/call/request.ts";
 import { RequestError } from "../runtime/errors.ts";
@@ -28,6 +29,11 @@ export interface CallResult extends Partial<Pick<CallDetail, "repairs" | "stack"
   readonly couldNotAsk?: boolean;
 }
 
+export interface Consent {
+  readonly key: string;
+  readonly isYes: boolean;
+}
+
 /** The record of one call. Once the call has ended, the record holds only data, so it keeps no replaced code in memory. */
 export class CallRecord {
   readonly call: ObservedCall;
@@ -37,8 +43,8 @@ export class CallRecord {
   readonly client: Client | undefined;
   /** The questions that the caller answered, including those of inner calls. */
   readonly answers: (StoredAnswer & { readonly askedAt: number })[] = [];
-  /** The keys of the consents that the call got, from a form, an approval or a grant. */
-  readonly consents = new Set<string>();
+  /** Each yes or no that the call got, from a form, an approval or a grant. */
+  readonly consents: Consent[] = [];
   /** How the calls that this one made have ended, at any depth. */
   readonly innerCalls: (Pick<CallResult, "outcome" | "task"> & { readonly usedBrowser: boolean })[] = [];
   /** The approximate number of bytes that the record holds. */
@@ -52,6 +58,7 @@ export class CallRecord {
   readonly #began = performance.now();
   #asked = 0;
   #revision = 0;
+  #meta: Values = {};
   #outer: CallRecord | undefined;
   #cancellation: Cancellation | undefined;
   #editable: Values | undefined;
@@ -67,10 +74,10 @@ export class CallRecord {
     onChange: () => void,
   ) {
     const { principal, client } = requester;
-    const { remote, user, target, profiles, urlParams } = principal;
+    const { remote, user, token, target, profiles, urlParams } = principal;
     // Code calls a tool by its own schema, whichever way the client has it listed.
     const isFromCode = outer !== undefined || getOwn(requester, "outer") !== undefined;
-    this.principal = { remote, user, profiles, urlParams, target: isFromCode ? "raw" : target };
+    this.principal = { remote, user, token, profiles, urlParams, target: isFromCode ? "raw" : target };
     this.callerKey = callerKey(principal);
     this.client = client;
     this.#outer = outer;
@@ -90,13 +97,18 @@ export class CallRecord {
     return this.#ending !== undefined;
   }
 
+  /** The request's `_meta`, without the protocol's own keys. */
+  get meta(): Values {
+    return this.#meta;
+  }
+
   get ending(): CallResult | undefined {
     return this.#ending;
   }
 
-  /** Whether the call needed a person on a page, for anything but a consent that it then got. */
+  /** Whether the call needed a person on a page, for anything but a consent that was then decided. */
   get usedBrowser(): boolean {
-    return [...this.#browserActions].some((key) => !this.consents.has(key));
+    return [...this.#browserActions].some((key) => !this.consents.some((consent) => consent.key === key));
   }
 
   get summary(): CallSummary {
@@ -133,15 +145,16 @@ export class CallRecord {
     // An inner call's questions are answered on the outermost call.
     const isOurs = request instanceof PageRequest && !this.#outer;
     this.#cancellation = request.cancellation;
+    this.#meta = this.#copy(withoutProtocolKeys(request.meta));
     return overriding(request, {
       onAccepted: (args, given) => {
         this.#accepted = this.#copy(args as Values);
         if (!sameJson(given, this.call.args)) this.#editable = this.#copy(given as Values);
         this.#changed();
       },
-      onConsent: (key) => {
-        this.consents.add(key);
-        request.onConsent?.(key);
+      onConsent: (key, isYes) => {
+        this.consents.push({ key, isYes });
+        request.onConsent?.(key, isYes);
       },
       onBrowserAction: (key) => this.#browserActions.add(key),
       progress: (update) => {

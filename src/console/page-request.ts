@@ -11,8 +11,8 @@ import type { Persona } from "./protocol.ts";
 /** All of the console's calls share one session, so that a consent can be remembered. */
 export const SESSION = randomId();
 
-/** The parts of a principal that decide which tools it has. */
-export type Caller = Pick<Principal, "user" | "target" | "profiles" | "urlParams">;
+/** The parts of a principal that decide which tools it has and may call. */
+export type Caller = Pick<Principal, "user" | "token" | "target" | "profiles" | "urlParams">;
 
 /** The request for a call from the console. The call history shows its progress and its questions on the page. */
 export class PageRequest implements CallRequest {
@@ -22,9 +22,11 @@ export class PageRequest implements CallRequest {
     capabilities: { elicitation: { form: {}, url: {} }, sampling: {}, roots: {} },
   };
   readonly principal: Principal;
+  readonly meta: CallRequest["meta"];
   readonly cancellation = new Cancellation();
 
-  constructor(caller: Caller) {
+  constructor(caller: Caller, meta?: CallRequest["meta"]) {
+    this.meta = meta;
     this.principal = { ...caller, remote: false, session: SESSION };
   }
 

@@ -7,7 +7,14 @@ import { requiredOf, resolverFor } from "../schema/tree.ts";
 import { sameJson } from "../schema/values.ts";
 import { linesOf, type Line } from "./json-lines.ts";
 import type { DiffBlock } from "./protocol.ts";
-import { BOOLEAN_SCHEMA, reasonForField, reasonForKeyword, reasonForProperty, rewriteOf, type Place } from "./schema-reasons.ts";
+import {
+  BOOLEAN_SCHEMA,
+  reasonForField,
+  reasonForKeyword,
+  reasonForProperty,
+  rewriteOf,
+  type Place,
+} from "./schema-reasons.ts";
 
 /** One member of an object or a list, on both sides. A side that lacks it is undefined. */
 interface Pair {
@@ -37,8 +44,7 @@ export function diffListings(before: object, after: object, target: Target): Dif
 
 function compareSchemas(pair: Pair, place: Place): DiffBlock[] {
   const { before, after } = pair;
-  if (!isRecord(before) || !isRecord(after) || sameJson(before, after))
-    return leaf(pair, () => [BOOLEAN_SCHEMA]);
+  if (!isRecord(before) || !isRecord(after) || sameJson(before, after)) return leaf(pair, () => [BOOLEAN_SCHEMA]);
 
   const rewrite = rewriteOf(before, after, place);
   if (rewrite) {
@@ -55,10 +61,11 @@ function compareSchemas(pair: Pair, place: Place): DiffBlock[] {
       const reason = (): string[] => [reasonForKeyword(keyword, before, after, place)];
       if (member.before === undefined || member.after === undefined) return leaf(member, reason);
       if (keyword === "properties") return compareProperties(member, before, place);
-      if (keyword === "$defs" || UNIONS.includes(keyword))
-        {
+      if (keyword === "$defs" || UNIONS.includes(keyword)) {
         const compare = (schema: Pair): DiffBlock[] =>
-          schema.before === undefined || schema.after === undefined ? leaf(schema, reason) : compareSchemas(schema, inside);
+          schema.before === undefined || schema.after === undefined
+            ? leaf(schema, reason)
+            : compareSchemas(schema, inside);
         return enclose(member, compare, undefined, reason);
       }
       const areSchemas = SUBSCHEMAS.includes(keyword) && isRecord(member.before) && isRecord(member.after);

@@ -117,7 +117,8 @@ export function reasonForKeyword(keyword: string, before: JsonSchema, after: Jso
     return isRemoved ? NOT_FOLLOWED : "A definition that recurs or is large stays a reference, under $defs.";
   if (keyword === "oneOf" && "anyOf" in after) return "More providers take anyOf than oneOf.";
   if (keyword === "const" || (keyword === "enum" && "const" in before)) return "More providers take enum than const.";
-  if (keyword === "description") return "What was taken out of the schema is said in words, so that the model still knows it.";
+  if (keyword === "description")
+    return "What was taken out of the schema is said in words, so that the model still knows it.";
   if (/^(exclusiveM|m)(in|ax)imum$/.test(keyword) && hasExclusiveBound)
     return `Exclusive bounds are not used for ${target}, since clients disagree on them. The bound is still enforced.`;
   if (keyword === "required") {
@@ -142,12 +143,14 @@ export function reasonForKeyword(keyword: string, before: JsonSchema, after: Jso
 function whyRemoved(keyword: string, schema: JsonSchema, { target, dialect, isRoot }: Place): string {
   const { keywords, refused, rootKeywords } = dialect;
   if (refused?.has(keyword) || keywords?.has(keyword) === false) return `${target} does not take “${keyword}”.`;
-  if (isRoot && (rootCombinators.has(keyword) || rootKeywords)) return `${target} does not take “${keyword}” at the root.`;
+  if (isRoot && (rootCombinators.has(keyword) || rootKeywords))
+    return `${target} does not take “${keyword}” at the root.`;
   if (keyword === "format") return `${target} does not know this format.`;
   if (keyword === "pattern") return `The pattern has a feature that ${target} does not take.`;
   if (keyword === "minItems") return `${target} takes no “minItems” above ${dialect.maxMinItems}.`;
   if (keyword === "default" && schema[keyword] === null) return "The providers’ SDKs remove a default of null.";
-  if (keyword === "type" && ("anyOf" in schema || "oneOf" in schema)) return "Each member of the union has the type instead.";
+  if (keyword === "type" && ("anyOf" in schema || "oneOf" in schema))
+    return "Each member of the union has the type instead.";
   if (keyword === "enum") return `The enum is larger than ${target} allows.`;
   return `“${keyword}” would not hold for the value in the form in which it is listed.`;
 }

@@ -14,7 +14,11 @@ export class Code {
 }
 
 /** Writes a Vitest file with one test. All but `name` is source code, and the statements can use `client`. */
-export function testFile(name: string, options: string, statements: readonly string[], { opening = "test", timeout }: { opening?: string | undefined; timeout?: number | undefined } = {},
+export function testFile(
+  name: string,
+  options: string,
+  statements: readonly string[],
+  { opening = "test", timeout }: { opening?: string | undefined; timeout?: number | undefined } = {},
 ): string {
   const settings = timeout === undefined ? "" : ` ${literal({ timeout })},`;
   return `import { createTestClient } from "toolwright/testing";

@@ -18,6 +18,8 @@ export const samples = make(async (_, ctx) => (await ctx.sample("A")).text + (aw
 export const fallback = make((_, { input }) => input("q", "How many?", n).catch(() => "Could not ask"));
 export const report = make(() => file("a,b", { name: "report.csv" }));
 export const reads = make(async (_, ctx) => (await ctx.upload("sheet", "Which sheet?")).name);
+export const scoped = make(() => "ok", { scopes: ["books:write"] });
+export const meta = make((_, ctx) => ctx.meta["shop/branch"]);
 export const who = make((_, { user }) => user?.id ?? "nobody");
 export const limited = make(() => "ok", { rateLimit: { calls: 1, per: "1h" } });
 export const expires = make((_, { input }) => input("q", "Quick?", n, { timeout: 1 }), { task: true });
@@ -46,19 +48,19 @@ async function start(args: string[] = []) {
       return ended(call);
     },
     /** Makes a call from an anonymous client that can show no questions. */
-    async send(name, given = {}) {
-      await client.request("tools/call", { name, arguments: given });
+    async send(name, given = {}, more = {}) {
+      await client.request("tools/call", { name, arguments: given, ...more });
       return (await server.api("calls")).find((call) => call.name === name).id;
     },
-    async approve() {
+    async decide(isApproved) {
       const { requests } = await server.api("stored");
-      await server.api("decide", { request: requests.find(({ state }) => state === "pending").id, isApproved: true });
+      await server.api("decide", { request: requests.find(({ state }) => state === "pending").id, isApproved });
     },
   };
 }
 
 test("calls that are copied as tests pass on unchanged code", async () => {
-  const { root, server, until, run, send, approve } = await start(["--code"]);
+  const { root, server, until, run, send, decide } = await start(["--code"]);
   const copied: string[] = [];
   const copy = async (file, call) => {
     const text = await server.api("asTest", { call: await call });
@@ -86,8 +88,13 @@ test("calls that are copied as tests pass on unchanged code", async () => {
   await copy("upload", run("t_reads", [accept({ path: "tools/t.ts" })]));
 
   await copy("unapproved", send("t_always"));
-  await approve();
+  await decide(true);
   expect(await copy("approved", send("t_always"))).toContain('toBe("Done")');
+  await send("t_always");
+  await decide(false);
+  expect(await copy("refused", send("t_always"))).toContain("consent: false");
+  await copy("scope", run("t_scoped"));
+  expect(await copy("meta", send("t_meta", {}, { _meta: { "shop/branch": "Leeds" } }))).toContain('toBe("Leeds")');
   await run("t_guarded", [accept({ confirm: true, remember: true })]);
   expect(await copy("granted", run("t_guarded"))).toContain('toBe("Done")');
   await copy("inner", run("t_outer"));
@@ -117,7 +124,7 @@ test("calls that are copied as tests pass on unchanged code", async () => {
 }, 240_000);
 
 test("a call that no test can repeat is refused, with the reason", async () => {
-  const { server, until, ended, run, send, approve } = await start();
+  const { server, until, ended, run, send, decide } = await start();
   const reasonFor = async (call) => server.api("asTest", { call: await call }).then(String, ({ message }) => message);
 
   const call = await server.api("start", { kind: "tool", name: "stock_audit", args: {}, as: {} });
@@ -130,7 +137,7 @@ test("a call that no test can repeat is refused, with the reason", async () => {
   expect(await reasonFor(send("t_reads"))).toMatch(/^No test can repeat.*browser/);
 
   await send("orders_refund", { order: 1 });
-  await approve();
+  await decide(true);
   expect(await reasonFor(send("orders_refund", { order: 1 }))).toMatch(/^No test can repeat.*could not give/);
   await send("stock_reorder");
   const { id: taskId } = await until(async () => (await server.api("stored")).tasks[0]);

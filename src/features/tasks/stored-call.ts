@@ -124,7 +124,8 @@ export async function storeCall(
   return task;
 }
 
-function withoutProtocolKeys(meta: CallRequest["meta"] = {}): Record<string, unknown> {
+/** Returns a request's `_meta` without the keys that concern only that one request. */
+export function withoutProtocolKeys(meta: CallRequest["meta"] = {}): Record<string, unknown> {
   const reserved = /^(io\.modelcontextprotocol\/|(progressToken|traceparent|tracestate|baggage)$)/;
   return Object.fromEntries(Object.entries(meta).filter(([key]) => !reserved.test(key)));
 }

@@ -66,9 +66,10 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
     } catch (error) {
       // None of the tool's code has run, so the count is refunded, and the call can be made again once it is approved.
       if (error instanceof ConsentRequired && prompt.question === undefined) await refund();
+      if (error instanceof ToolError && error.reason === "declined") request.onConsent?.(prompt.key, false);
       throw error;
     }
-    request.onConsent?.(prompt.key);
+    request.onConsent?.(prompt.key, true);
     run.throwIfStopped();
   };
 }

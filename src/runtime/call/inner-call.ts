@@ -106,7 +106,7 @@ function innerRequest(run: Run, name: string, { cancellation, onInput }: InnerCa
       onInput?.(answer);
       return answer;
     },
-    onConsent: (key) => outer.onConsent?.(prefix + key),
+    onConsent: (key, isYes) => outer.onConsent?.(prefix + key, isYes),
     redeem: (key) => outer.redeem?.(prefix + key),
     completeLink: (id) => outer.completeLink?.(id),
     expectInput: outer.expectInput?.bind(outer),

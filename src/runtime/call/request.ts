@@ -103,8 +103,8 @@ export interface CallRequest {
   expectInput?(): () => void;
   /** Receives a tool's valid arguments: as the tool gets them, and as they were `given`, with only the repairs applied. */
   onAccepted?(args: object, given: object): void;
-  /** Is called for each consent that the call gets, whether from a form, an approval or a grant. */
-  onConsent?(key: string): void;
+  /** Is called for each yes or no that the call gets, whether from a form, an approval or a grant. */
+  onConsent?(key: string, isYes: boolean): void;
   /** Is called when the call needs something that is done in a browser, even if that has been done already. */
   onBrowserAction?(key: string): void;
   /** Tells the client that the person has finished on the page that a link led to. */

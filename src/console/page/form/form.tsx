@@ -208,8 +208,18 @@ function List({ field, onChange }: Props): VNode {
     <>
       {items.map((item, index) => (
         <div class="item">
-          <Editor field={item} place="item" label={`Item ${index + 1}`} onChange={(next) => set(entered.with(index, next))} />
-          <button type="button" class="quiet" aria-label={`Remove item ${index + 1}`} onClick={(event) => remove(index, event)}>
+          <Editor
+            field={item}
+            place="item"
+            label={`Item ${index + 1}`}
+            onChange={(next) => set(entered.with(index, next))}
+          />
+          <button
+            type="button"
+            class="quiet"
+            aria-label={`Remove item ${index + 1}`}
+            onClick={(event) => remove(index, event)}
+          >
             ✕
           </button>
         </div>
