@@ -142,7 +142,7 @@ export function resolveSettings(given: GrampsOptions): Settings {
         valueOf(env, "GRAMPS_MEDIA_ALLOWED_TYPES", "a list such as image/*,application/pdf", toTypes) ??
         DEFAULT_TYPES,
       allowPrivate: media.allowPrivate ?? flag("GRAMPS_MEDIA_ALLOW_PRIVATE"),
-      dir: media.dir ?? toPath(text("GRAMPS_MEDIA_DIR"), env),
+      dir: toPath(media.dir ?? text("GRAMPS_MEDIA_DIR"), env),
       uploadDir: media.uploadDir ?? text("GRAMPS_MEDIA_UPLOAD_DIR"),
     },
   };

@@ -49,6 +49,13 @@ test("a tree that would not fit in Node's memory is refused, and does not end th
   expect(await call("get_tree_stats")).toContain("does not fit in Node's memory");
 });
 
+test("a settings file names a tree and its media from its own folder", async () => {
+  const folder = folderWith({ "gramps.txt": "\ufeffGRAMPS_FILE=example.gramps\r\nGRAMPS_MEDIA_DIR=media\r\n" });
+  await writeTree(folder, ".gramps", smallTree());
+  const { stdout } = await run(["gramps", "--settings", join(folder, "gramps.txt"), "--check"]);
+  expect(stdout).toContain("Media: the file of O0001 can be shown.");
+});
+
 test("--demo serves the invented family, whatever tree the variables name", async () => {
   const call = await connect([cli, "gramps", "--demo"], { GRAMPS_FILE: "missing.gramps" });
   expect(await call("get_relations", { handle: "I0020", other_handle: "I0013" })).toContain("cousin");

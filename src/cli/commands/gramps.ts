@@ -1,4 +1,5 @@
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { check, checkSettings } from "../../gramps/check.ts";
 import { gramps, type GrampsOptions } from "../../gramps/index.ts";
@@ -32,7 +33,7 @@ export default async function serveGramps(flags: Flags): Promise<void> {
   const { settings: settingsFile, file, demo, mediaDir, profile, target, search, code, store, audit } = flags;
   // An empty value, as from a variable that is not set, must not fall back to a tree that can be written to.
   if (file === "") throw new UsageError("--file needs a path, or the name of a desktop tree.");
-  const env = { ...process.env, ...(settingsFile && parseSettings(readTextFile(settingsFile), settingsFile)) };
+  const env = { ...process.env, ...(settingsFile && readSettings(settingsFile)) };
   const options = { env, file, demo, media: { dir: mediaDir }, profile: profile as GrampsOptions["profile"] };
   const settings = resolveSettings(options);
   if (flags.check) {
@@ -66,6 +67,16 @@ export default async function serveGramps(flags: Flags): Promise<void> {
     allowedOrigins: flags.allowedOrigin,
   });
   await runServer(server, "gramps", served.tools.length, listening);
+}
+
+/** A tree or its media may be named from the folder of the settings file, since a client starts the server elsewhere. */
+function readSettings(path: string): Environment {
+  const settings = { ...parseSettings(readTextFile(path), path) };
+  for (const name of ["GRAMPS_FILE", "GRAMPS_MEDIA_DIR"]) {
+    const beside = settings[name] && resolve(dirname(path), settings[name]);
+    if (beside && existsSync(beside)) settings[name] = beside;
+  }
+  return settings;
 }
 
 /** Returns a client's configuration. Its paths are absolute, since a desktop client has neither the user's PATH nor their folder. */
