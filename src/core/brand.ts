@@ -4,6 +4,9 @@
  */
 export const brand: unique symbol = Symbol.for("toolwright.kind");
 
+/** Where content from `file()` keeps its file. It is a registry symbol, as the tool may use another copy of the package. */
+export const unsavedFile: unique symbol = Symbol.for("toolwright.file");
+
 export type Kind = "tool" | "prompt" | "resource" | "app" | "content" | "result" | "source-result" | "error";
 
 export interface Branded<Name extends Kind> {

@@ -1,5 +1,5 @@
 import { fromUint8Array } from "js-base64";
-import { brand, type Branded } from "./brand.ts";
+import { brand, unsavedFile, type Branded } from "./brand.ts";
 import { checkFields, is, type FieldRule } from "./fields.ts";
 import { getOwn, isRecord, preview, toJsonData } from "./json.ts";
 import type { ResolvedLimits } from "./limits.ts";
@@ -281,9 +281,6 @@ export interface UnsavedFile extends FileOptions {
   /** What the model also has to know if the file cannot be saved. */
   readonly failureNote?: string | undefined;
 }
-
-/** Where content from `file()` keeps its file. It is a registry symbol, as the tool may use another copy of the package. */
-export const unsavedFile: unique symbol = Symbol.for("toolwright.file");
 
 export function unsavedFileOf(value: unknown): UnsavedFile | undefined {
   return (value as { [unsavedFile]?: UnsavedFile } | null | undefined)?.[unsavedFile];

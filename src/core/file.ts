@@ -1,12 +1,5 @@
-import { brand } from "./brand.ts";
-import {
-  unsavedFile,
-  type Content,
-  type ContentBlock,
-  type FileData,
-  type FileOptions,
-  type UnsavedFile,
-} from "./content.ts";
+import { brand, unsavedFile } from "./brand.ts";
+import type { Content, ContentBlock, FileData, FileOptions, UnsavedFile } from "./content.ts";
 import { checkFields, is } from "./fields.ts";
 import { preview } from "./json.ts";
 import type { Size } from "./units.ts";
@@ -57,17 +50,8 @@ export function file(data: FileData, options: FileOptions): Content {
 
 /** Makes the content that stands for a file until the runtime has saved it. */
 export function fileContent(unsaved: UnsavedFile): Content {
-  const block = {
-    type: "resource_link",
-    name: unsaved.name,
-    // The file has no address yet, so any place that would send or store this block without saving it fails here.
-    get uri(): string {
-      throw new TypeError("file() can only be returned by a tool as content, or be passed to ctx.render().");
-    },
-    [brand]: "content",
-    [unsavedFile]: unsaved,
-  } as const;
-  return block;
+  const block = { type: "resource_link", uri: "toolwright://unsaved", name: "file", [brand]: "content" } as const;
+  return Object.assign(block, { [unsavedFile]: unsaved });
 }
 
 function isFileData(data: unknown): boolean {

@@ -1,3 +1,4 @@
+import { unsavedFile } from "./brand.ts";
 import { stringifyExact } from "./numerals.ts";
 import { shorten } from "./text.ts";
 
@@ -96,6 +97,7 @@ export function convertToJson(
       return Number.isSafeInteger(Number(value)) ? Number(value) : writeLarge(String(value));
     }
     if (typeof value !== "object") return refuse(value === undefined ? "undefined" : `a ${typeof value}`);
+    if (unsavedFile in value) refuse("a file()");
 
     if (!Array.isArray(value) && !isPlain(value)) {
       if (exact) refuse(`an instance of ${typeName(value)}`);

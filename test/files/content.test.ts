@@ -56,6 +56,11 @@ test.each(Object.keys(places))("a file is saved from %s", async (place) => {
   expect(contentOf(await client.call("it"))).toBe("héllo");
 });
 
+test("middleware can log a result that holds a file", async () => {
+  const use = (_, next) => next().then((returned) => (JSON.stringify(returned) ? returned : undefined));
+  expect(contentOf(await callOnce({ use, execute: note }))).toBe("héllo");
+});
+
 test("a file anywhere else is refused", async () => {
   const client = await clientOf({
     tools: {
@@ -65,8 +70,8 @@ test("a file anywhere else is refused", async () => {
     prompts: { it: prompt({ execute: note }) },
     resources: { it: resource({ uri: "notes://it", execute: note }) },
   });
-  expect((await client.call("data")).text).toContain("file() can only be returned by a tool as content");
-  expect((await client.call("step")).text).toContain("file() can only be returned by a tool as content");
+  expect((await client.call("data")).text).toContain("returned a file() at report");
+  expect((await client.call("step")).text).toContain('"make" returned a file()');
   await expect(client.getPrompt("it")).rejects.toThrow("file() is for tools");
   await expect(client.readResource("notes://it")).rejects.toThrow("cannot return link() or file()");
 });
@@ -83,14 +88,12 @@ test.each([
   expect(outcome.text).toContain(message);
 });
 
-test("a call that fails says which rendered file it has left out", async () => {
+test("a call that fails says that it has left out a rendered file", async () => {
   const execute = (_, ctx) => {
     ctx.render(note());
     throw new ToolError("No more.");
   };
-  expect((await callOnce({ execute })).text).toBe(
-    "[The file note.txt was left out, because the call failed.]\nNo more.",
-  );
+  expect((await callOnce({ execute })).text).toBe("[A file was left out, because the call failed.]\nNo more.");
 });
 
 test("a stream that hangs times the call out, and is cancelled", async () => {
@@ -173,4 +176,16 @@ test("local files are bounded, and a refused one leaves nothing", async () => {
   expect((await client.call("make", { size: 600_001 })).text).toContain("larger than the limit");
   expect((await client.call("make", { size: 500_000 })).text).toContain(`can delete files in ${dirname(folder)}`);
   expect(readdirSync(dirname(folder)).toSorted()).toEqual([basename(folder), `${basename(folder)}.json`]);
+});
+
+test("a call that has an account's token can render and return files, and their names hide the token", async () => {
+  const execute = async (_, ctx) => {
+    const token = await ctx.account("bank");
+    ctx.render(note());
+    return file("a", { name: `${token}.txt` });
+  };
+  const client = await clientOf({ tools: { it: tool({ execute }) }, accounts: { bank: "token-0123456789" } });
+  const links = (await client.call("it")).content.filter((block) => block.type === "resource_link");
+  expect(links.map(({ name }) => name)).toEqual(["note.txt", "[secret].txt"]);
+  expect(readFileSync(new URL(links[1].uri), "utf8")).toBe("a");
 });

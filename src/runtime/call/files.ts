@@ -85,8 +85,6 @@ export async function saveRendered(run: Run, rendered: ContentBlock[]): Promise<
 
 /** Replaces the files that a call has rendered before it failed. They are not saved, as they may be incomplete. */
 export function withoutFiles(rendered: readonly ContentBlock[]): ContentBlock[] {
-  return rendered.map((block) => {
-    const file = unsavedFileOf(block);
-    return file ? { type: "text", text: `[The file ${file.name} was left out, because the call failed.]` } : block;
-  });
+  const note = { type: "text", text: "[A file was left out, because the call failed.]" } as const;
+  return rendered.map((block) => (unsavedFileOf(block) ? note : block));
 }
