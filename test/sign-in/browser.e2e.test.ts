@@ -5,24 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { executablePath } from "../console/browser/page.ts";
 import { connectOfficial, officialClients } from "../support/official.ts";
 import { emptyStore, listenFor, storeKinds } from "../support/stores.ts";
-import { addReplica, startFront, startOidcProvider } from "./support/deployment.ts";
-
-/** What an official client keeps of its sign-in. `visit` takes the user through the pages. */
-function authProviderFor(redirectUrl, visit) {
-  const kept: any = {};
-  return {
-    kept,
-    redirectUrl,
-    clientMetadata: { client_name: "Notes for Mac", redirect_uris: [redirectUrl], token_endpoint_auth_method: "none" },
-    clientInformation: () => kept.client,
-    saveClientInformation: (client) => void (kept.client = client),
-    tokens: () => kept.tokens,
-    saveTokens: (tokens) => void (kept.tokens = tokens),
-    codeVerifier: () => kept.verifier,
-    saveCodeVerifier: (verifier) => void (kept.verifier = verifier),
-    redirectToAuthorization: visit,
-  };
-}
+import { addReplica, authProviderFor, startFront, startOidcProvider } from "./support/deployment.ts";
 
 test.skipIf(!executablePath)(
   "each official client signs in through oidc-provider on a phone with no scripts, on two replicas that restart",

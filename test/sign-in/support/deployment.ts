@@ -31,7 +31,7 @@ export async function addReplica(front, issuer, { env = {}, ...options }: any = 
 
 /**
  * Starts oidc-provider with registration off and one client, `mcp`. Its page has a field "Name" and a button "Sign in",
- * and any name signs in as NAME@example.com. It is on localhost, so it is another site than a server on 127.0.0.1.
+ * and a bare name gets @example.com. It is on localhost, so it is another site than a server on 127.0.0.1.
  */
 export async function startOidcProvider(...redirect_uris: string[]) {
   const { default: Provider } = await import("oidc-provider");
@@ -67,7 +67,7 @@ export async function startOidcProvider(...redirect_uris: string[]) {
     claims: { email: ["email", "email_verified"], profile: ["name"] },
     findAccount: (_, sub) => ({
       accountId: sub,
-      claims: () => ({ sub, name: sub, email: `${sub}@example.com`, email_verified: true }),
+      claims: () => ({ sub, name: sub, email: sub.includes("@") ? sub : `${sub}@example.com`, email_verified: true }),
     }),
     rotateRefreshToken: true,
     ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, RefreshToken: 600, Session: 600 },
@@ -75,4 +75,21 @@ export async function startOidcProvider(...redirect_uris: string[]) {
     cookies: { keys: ["only for tests"] },
   });
   return issuer;
+}
+
+/** What an official client keeps of its sign-in. `visit` takes the user through the pages. */
+export function authProviderFor(redirectUrl, visit) {
+  const kept: any = {};
+  return {
+    kept,
+    redirectUrl,
+    clientMetadata: { client_name: "Notes for Mac", redirect_uris: [redirectUrl], token_endpoint_auth_method: "none" },
+    clientInformation: () => kept.client,
+    saveClientInformation: (client) => void (kept.client = client),
+    tokens: () => kept.tokens,
+    saveTokens: (tokens) => void (kept.tokens = tokens),
+    codeVerifier: () => kept.verifier,
+    saveCodeVerifier: (verifier) => void (kept.verifier = verifier),
+    redirectToAuthorization: visit,
+  };
 }
