@@ -10,7 +10,7 @@ import { oauthLibraryHost } from "./oauth-library.js";
 /** The files that something names by their path in dist/. */
 const entries = [
   ...Object.values(packageJson.exports).flatMap(
-    (target) => /^\.\/dist\/(?!web\/)(.+)\.js$/.exec(target.node ?? target.default)?.[1] ?? [],
+    (target) => /^\.\/dist\/(?!web\/|view\/)(.+)\.js$/.exec(target.node ?? target.default)?.[1] ?? [],
   ),
   "cli/main",
   "cli/build/start",
