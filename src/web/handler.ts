@@ -9,6 +9,9 @@ import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { resolveLimits, type Limits, type ResolvedLimits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
 import { fromValues, valueRules, type SourceValues } from "../core/source.ts";
+import { needsBundling } from "../core/view.ts";
+import { createViewsExtension, hasViews } from "../features/views/extension.ts";
+import { viewResources } from "../features/views/resource.ts";
 import { AdmissionControl } from "../mcp/exchange.ts";
 import type { Extension } from "../mcp/extension.ts";
 import { AuthQueues } from "../mcp/http/authentication.ts";
@@ -117,6 +120,7 @@ class Instance {
     this.#catalog = new Catalog([{ ...fromValues(options), name: options.name }], {
       validator,
       builtInTools: () => [],
+      builtInResources: viewResources,
     });
     const { config } = this.#catalog.app;
     this.#limits = resolveLimits(config.limits, options.limits);
@@ -208,7 +212,11 @@ class Instance {
       log,
       env,
       auditSink: audit ? writeAudit : undefined,
-      extensions: files ? [declareCapabilities, files as (runtime: Runtime) => Extension] : [declareCapabilities],
+      extensions: [
+        declareCapabilities,
+        ...(files ? [files as (runtime: Runtime) => Extension] : []),
+        ...(hasViews(catalog) ? [createViewsExtension] : []),
+      ],
       instance: { catalog, services: this.#services, openInputs },
     });
     const dispatcher = new RequestDispatcher(runtime, control);
@@ -253,6 +261,8 @@ function refuseUnsupported(catalog: Catalog, options: HandlerOptions): void {
   for (const { name, rules: own, definition } of catalog.tools.values()) {
     if (definition.task)
       problems.push(`The tool "${name}" is a task, which needs a worker. Serve it with createServer().`);
+    if (needsBundling(definition))
+      problems.push(`The view of "${name}" is a file. Pass the index that "toolwright build --for index" writes.`);
     if (own.consent && !hasStore) problems.push(`The tool "${name}" needs consent, which needs a store. ${addStore}`);
     if (own.rateLimits.length > 0 && !hasStore)
       problems.push(`The tool "${name}" has a rateLimit, which needs a store. ${addStore}`);
