@@ -1,7 +1,7 @@
 // What the model may see of a tree. Every decision about that is made here, and nothing here knows where a tree is kept.
 import { asData, asEntries, asHandle, asHandles, asList, handleOf, isData, type Data } from "../data.ts";
 import type { Link } from "../model/fields.ts";
-import { keyOf, kindReferredToBy, linksIn } from "../model/kinds.ts";
+import { keyOf, kindReferredToBy } from "../model/kinds.ts";
 import { parentsOf } from "../model/summaries.ts";
 import { isOwnRole } from "../model/types.ts";
 import type { PrivacyLevel } from "../settings.ts";
@@ -42,7 +42,8 @@ export class Privacy {
   readonly #level: Exclude<PrivacyLevel, "show-all">;
   readonly #lifespans: Lifespans | undefined;
   readonly #visible = new WeakMap<Data, Promise<boolean>>();
-  #living = new WeakMap<Data, Promise<boolean>>();
+  /** Whether each person is taken to be dead, or is shown in any case. */
+  #dead = new WeakMap<Data, Promise<boolean>>();
   readonly #circular = new Map<string, Promise<boolean>>();
   /** Set in a trial, which takes this answer for the media and citations that a citation depends on. */
   #isAssumedHidden: ((link: Link) => boolean) | undefined;
@@ -60,15 +61,16 @@ export class Privacy {
     return new Privacy(tree, this.#level);
   }
 
-  /** Returns a copy of a record without its hidden parts, or undefined if all of it is hidden. */
+  /** Returns a record without its hidden parts, or undefined if all of it is hidden. */
   async screen(kind: string, record: Data): Promise<Data | undefined> {
     if (!(await this.isVisible(kind, record))) return undefined;
-    const outline = (await this.isOpen(kind, record)) ? undefined : outlines[kind as "person" | "family"];
+    const hasOutline = (kind === "person" || kind === "family") && !(await this.isOpen(kind, record));
+    const outline = hasOutline ? outlines[kind] : undefined;
     await this.#mark(record, outline);
     if (kind !== "person") return this.withoutHidden(record) as Data;
 
     await this.#markPerson(record, outline !== undefined);
-    const shown = this.withoutHidden(record) as Data;
+    const shown = { ...(this.withoutHidden(record) as Data) };
     const hidden = this.hiddenIn(record["event_ref_list"]);
     const events = asList(record["event_ref_list"]);
     for (const key of ["birth_ref_index", "death_ref_index"]) {
@@ -83,42 +85,60 @@ export class Privacy {
     return (typeof part === "object" && part !== null && this.#hidden.get(part)) || new Set();
   }
 
-  /** Returns a copy of any part of a record that has been screened. A hidden value is null in it. */
+  /**
+   * Returns any part of a record that has been screened, with null for a hidden value. What hides nothing is returned
+   * as it is, since copying it would double the memory that a large tree takes.
+   */
   withoutHidden(part: unknown): unknown {
     if (typeof part !== "object" || part === null) return part;
     const hidden = this.#hidden.get(part);
-    if (Array.isArray(part)) return part.filter((item) => !hidden?.has(item)).map((item) => this.withoutHidden(item));
-    const members = Object.entries(part).map(([key, member]) => [
-      key,
-      hidden?.has(key) ? null : this.withoutHidden(member),
-    ]);
-    return Object.fromEntries(members);
+    if (Array.isArray(part)) {
+      const items = part.filter((item) => !hidden?.has(item)).map((item) => this.withoutHidden(item));
+      return !hidden && items.every((item, index) => item === part[index]) ? part : items;
+    }
+    let copy: Data | undefined;
+    for (const key in part) {
+      const member = (part as Data)[key];
+      const shown = hidden?.has(key) ? null : this.withoutHidden(member);
+      if (shown === member) continue;
+      copy ??= { ...part };
+      copy[key] = shown;
+    }
+    return copy ?? part;
   }
 
   isVisible(kind: string, record: Data): Promise<boolean> {
+    if (!ownedKinds.has(kind)) return Promise.resolve(!record["private"]);
     if (!this.#visible.has(record)) this.#visible.set(record, this.#decide(kind, record));
     return this.#visible.get(record)!;
   }
 
   /** Whether a record is shown with its details, as opposed to an outline or nothing. */
-  async isOpen(kind: string, record: Data): Promise<boolean> {
-    if (!(await this.isVisible(kind, record))) return false;
-    if (kind === "person") return !(await this.#isLiving(record));
-    if (kind !== "family") return true;
-    const parents = await Promise.all(parentsOf(record).map((handle) => this.#tree.get("person", handle)));
-    const areOpen = await Promise.all(parents.map(async (parent) => parent && this.isOpen("person", parent)));
+  isOpen(kind: string, record: Data): Promise<boolean> {
+    if (record["private"] || (kind !== "person" && kind !== "family")) return this.isVisible(kind, record);
+    if (kind === "family") return this.#hasOpenParents(record);
+    if (!this.#dead.has(record)) {
+      const isAlive = this.#lifespans?.isProbablyAlive(record) ?? Promise.resolve(false);
+      this.#dead.set(
+        record,
+        isAlive.then((answer) => !answer),
+      );
+    }
+    return this.#dead.get(record)!;
+  }
+
+  async #hasOpenParents(family: Data): Promise<boolean> {
+    const areOpen = await Promise.all(parentsOf(family).map((handle) => this.#isOpenPerson(handle)));
     return areOpen.every(Boolean);
   }
 
-  #isLiving(person: Data): Promise<boolean> {
-    if (!this.#living.has(person))
-      this.#living.set(person, this.#lifespans?.isProbablyAlive(person) ?? Promise.resolve(false));
-    return this.#living.get(person)!;
+  async #isOpenPerson(handle: string): Promise<boolean> {
+    const person = await this.#tree.get("person", handle);
+    return person !== undefined && this.isOpen("person", person);
   }
 
   async #decide(kind: string, record: Data): Promise<boolean> {
     if (record["private"]) return false;
-    if (!ownedKinds.has(kind)) return true;
     if (kind === "citation" && (await this.#isHidden("source", asHandle(record["source_handle"])))) return false;
     const link = { kind, handle: handleOf(record) };
     const users = await this.#usersOf(link);
@@ -148,27 +168,17 @@ export class Privacy {
     const isCircular = link.kind === "citation" && circularKinds.has(kind);
     if (isCircular && (await this.#isHiddenForCitation({ kind, handle: handleOf(record) }))) return false;
     if (!isCircular && !(await this.isOpen(kind, record))) return false;
-    const children = await Promise.all(
-      asEntries(record["child_ref_list"]).map(async (child) => ((await this.#isOpenChild(child)) ? child : {})),
-    );
-    const shown: Data = { ...record, child_ref_list: children };
-    if (link.kind !== "note" && link.kind !== "citation") return hasPublicLink(shown, link);
-
-    // A link to a hidden record is hidden, and so are the notes and citations on it.
-    for (const [key, parts] of Object.entries(shown)) {
+    const checks = publicPartsWith(record, link).map(async ([key, part]) => {
       const target = kindReferredToBy(key);
-      if (!target || !Array.isArray(parts)) continue;
-      const areHidden = await Promise.all(parts.map((part) => this.#isOnHiddenLink(link, target, part)));
-      shown[key] = parts.filter((_, index) => !areHidden[index]);
-    }
-    return hasPublicLink(shown, link);
-  }
-
-  /** Whether `part` uses `link`, and itself links to a hidden record of the kind `target`. */
-  async #isOnHiddenLink(link: Link, target: string, part: unknown): Promise<boolean> {
-    if (!isData(part) || !hasPublicLink(part, link)) return false;
-    if (link.kind !== "citation" || target !== "media") return this.#isHidden(target, asHandle(part));
-    return this.#isHiddenForCitation({ kind: target, handle: asHandle(part) });
+      if (!target || !isData(part) || (link.kind !== "note" && link.kind !== "citation")) return true;
+      // A link to a hidden record is hidden, and so are the notes and citations on it.
+      const handle = asHandle(part);
+      if (key === "child_ref_list") return this.#isOpenPerson(handle);
+      if (link.kind === "citation" && target === "media")
+        return !(await this.#isHiddenForCitation({ kind: target, handle }));
+      return !(await this.#isHidden(target, handle));
+    });
+    return (await Promise.all(checks)).includes(true);
   }
 
   /** Whether a media object or citation is hidden, found out without waiting for the citation that asks. */
@@ -185,7 +195,7 @@ export class Privacy {
     for (let known = -1; known < asked.size + hidden.size && !hidden.has(keyOf(start));) {
       known = asked.size + hidden.size;
       const trial = this.over(this.#tree);
-      trial.#living = this.#living;
+      trial.#dead = this.#dead;
       trial.#isAssumedHidden = (link) => {
         asked.set(keyOf(link), link);
         return hidden.has(keyOf(link));
@@ -198,15 +208,11 @@ export class Privacy {
     return hidden.has(keyOf(start));
   }
 
-  async #isOpenChild(link: Data): Promise<boolean> {
-    const child = await this.#tree.get("person", asHandle(link));
-    return child !== undefined && this.isOpen("person", child);
-  }
-
   /** A broken reference is not hidden, so that it can be seen and repaired. */
   async #isHidden(kind: string, handle: string): Promise<boolean> {
     const record = await this.#tree.get(kind, handle);
-    return record !== undefined && !(await this.isVisible(kind, record));
+    if (!record) return false;
+    return ownedKinds.has(kind) ? !(await this.isVisible(kind, record)) : Boolean(record["private"]);
   }
 
   #hide(container: object, itemOrKey: unknown): void {
@@ -214,22 +220,32 @@ export class Privacy {
   }
 
   /** Notes what is hidden in an object, at any depth. With an `outline`, so is every key that it lacks. */
-  async #mark(part: Data, outline?: ReadonlySet<string>): Promise<void> {
-    const markValue = async (key: string, value: unknown): Promise<void> => {
-      const kind = kindReferredToBy(key);
-      const isHidden =
-        (outline && !outline.has(key) && !alwaysKept.has(key)) ||
-        asData(value)["private"] ||
-        (kind && (await this.#isHidden(kind, asHandle(value))));
-      if (isHidden) return Array.isArray(part[key]) ? this.#hide(part[key], value) : this.#hide(part, key);
+  async #mark(record: Data, outline?: ReadonlySet<string>): Promise<void> {
+    // This runs on every record of a tree, so only a link, which has to be looked up, is waited for.
+    const pending: Promise<void>[] = [];
+    const hide = (part: Data, key: string, value: unknown): void =>
+      Array.isArray(part[key]) ? this.#hide(part[key], value) : this.#hide(part, key);
+    const markLink = async (part: Data, key: string, value: unknown, kind: string): Promise<void> => {
+      if (await this.#isHidden(kind, asHandle(value))) return hide(part, key, value);
       if (!isData(value)) return;
-      const isLivingChild = key === "child_ref_list" && (outline || !(await this.#isOpenChild(value)));
+      const isLivingChild = key === "child_ref_list" && (outline || !(await this.#isOpenPerson(asHandle(value))));
       await this.#mark(value, isLivingChild ? outlines.child : undefined);
     };
-    const members = Object.entries(part).filter(
-      ([key, member]) => outline || kindReferredToBy(key) || (typeof member === "object" && key !== "date"),
-    );
-    await Promise.all(members.flatMap(([key, member]) => [member].flat().map((value) => markValue(key, value))));
+    const markPart = (part: Data, kept?: ReadonlySet<string>): void => {
+      for (const key in part) {
+        const kind = kindReferredToBy(key);
+        const isOmitted = kept && !kept.has(key) && !alwaysKept.has(key);
+        const member = part[key];
+        if (!isOmitted && !kind && (typeof member !== "object" || key === "date")) continue;
+        for (const value of Array.isArray(member) ? member : [member]) {
+          if (isOmitted || (isData(value) && value["private"])) hide(part, key, value);
+          else if (kind && value) pending.push(markLink(part, key, value, kind));
+          else if (isData(value)) markPart(value);
+        }
+      }
+    };
+    markPart(record, outline);
+    await Promise.all(pending);
   }
 
   async #markPerson(person: Data, isLiving: boolean): Promise<void> {
@@ -259,13 +275,16 @@ function isOwnEvent({ record }: User, event: string): boolean {
   return links.some(({ role }) => isOwnRole(role));
 }
 
-function hasPublicLink(record: Data, link: Link): boolean {
-  return linksIn(withoutPrivate(record)).some((other) => keyOf(other) === keyOf(link));
-}
-
-function withoutPrivate(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutPrivate);
-  if (!isData(value)) return value;
-  if (value["private"]) return null;
-  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withoutPrivate(member)]));
+/** Returns the members and items of a record, with their keys, that lead to `link` through nothing that is private. */
+function publicPartsWith(record: Data, link: Link): [key: string, part: unknown][] {
+  const found: [string, unknown][] = [];
+  for (const key in record) {
+    const member = record[key];
+    for (const part of Array.isArray(member) ? member : [member]) {
+      if (isData(part) && part["private"]) continue;
+      const isLink = kindReferredToBy(key) === link.kind && asHandle(part) === link.handle;
+      if (isLink || (isData(part) && publicPartsWith(part, link).length > 0)) found.push([key, part]);
+    }
+  }
+  return found;
 }
