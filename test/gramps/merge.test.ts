@@ -86,8 +86,15 @@ describe("merge", () => {
     const birth = stored("E0002");
     expect(birth).toMatchObject({ description: "From the census", place: "leeds", citation_list: ["entry", "census"] });
     expect(stored(birth.note_list[0]).text.string).toMatch(/Date: 1851\n/);
-    expect(stored(birth.note_list[0]).text.string).toMatch(/Place: P0004 York, Yorkshire, England/);
+    expect(stored(birth.note_list[0]).text.string).toMatch(/Place: P0004 York$/m);
     expect(stored("I0003").event_ref_list.map(({ ref }) => ref)).toEqual(["edith-birth", "edith-death"]);
+  });
+
+  test("does not copy the name of a private place into a note", async () => {
+    const { ok, stored } = await connect({ tree: treeWithTwin() });
+    await ok("update_place", { handle: "P0004", private: true });
+    await ok("merge", { kind: "event", keep: "E0002", duplicate: "E0007", preview: false });
+    expect(stored(stored("E0002").note_list[0]).text.string).toMatch(/Place: P0004$/m);
   });
 
   test("joins two notes, whose links stay on their words", async () => {

@@ -156,14 +156,17 @@ function markPrivate(draft: Draft, record: Data): Data {
   return withheld;
 }
 
-/** Words the values that the merged record has no room for. A hidden record among them is named by its ID alone. */
-async function wordDifferences({ before, view }: Draft, kind: Kind, differences: Data): Promise<string[]> {
+/**
+ * Words the values that the merged record has no room for. The words may go into a public note, so a record among them
+ * is named without the places around it, and by its ID alone if it is private.
+ */
+async function wordDifferences({ view }: Draft, kind: Kind, differences: Data): Promise<string[]> {
   const labels: View = {
-    get: (name, handle) => before.get(name, handle),
-    label: async (name, handle) =>
-      (await before.get(name, handle))
-        ? before.label(name, handle)
-        : idOf((await view.get(name, handle)) ?? { handle }),
+    get: () => Promise.resolve(undefined),
+    async label(name, handle) {
+      const record = (await view.get(name, handle)) ?? { gramps_id: handle };
+      return joined(" ", record["gramps_id"], !record["private"] && (await kindOf(name).summary(record, labels)));
+    },
   };
   const lines = Object.entries(differences).map(async ([key, value]) => {
     const [name = key, field] = Object.entries(kind.fields).find(([, each]) => each.key === key) ?? [];
