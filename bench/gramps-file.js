@@ -17,6 +17,10 @@ const calls = {
   "The first person": ["get_person", { handle: "I0044" }],
   "Another person": ["get_person", { handle: "I4400" }],
   "The first search": ["search", { query: "Barcot*" }],
+  "The first find_people": ["find_people", { name: "Barcotdel", sounds_like: true }],
+  "Another find_people": ["find_people", { place: "Barbarbarshire", alive_in: 1800 }],
+  find_duplicates: ["find_duplicates", {}],
+  check_tree: ["check_tree", {}],
 };
 
 async function timed(client, [tool, args]) {
