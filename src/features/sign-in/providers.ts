@@ -1,5 +1,5 @@
 // The providers as plain settings. `upstream.ts` speaks to them, and is loaded when somebody signs in.
-import { SetupError } from "../../core/errors.ts";
+import { scopesRule } from "../../core/access.ts";
 import { checkFields, is, type FieldRule } from "../../core/fields.ts";
 import { accountsExtension, providerSettings, type Provider } from "../../core/provider.ts";
 import { secureUrl } from "../../core/public-url.ts";
@@ -45,9 +45,7 @@ const TENANT_ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 const PERSONAL_TENANT = "9188040d-6c67-4c5b-b112-36a304b66dad";
 
 function check(what: string, options: object, rules: Record<string, FieldRule>, required: readonly string[]): void {
-  checkFields(what, options, { clientId: is.name, clientSecret: is.name, scopes: is.strings, ...rules }, required);
-  if ((options as ProviderOptions).scopes?.some((scope) => !/^[!#-[\]-~]+$/.test(scope)))
-    throw new SetupError(`${what}: give each scope as a string of its own.`);
+  checkFields(what, options, { clientId: is.name, clientSecret: is.name, scopes: scopesRule, ...rules }, required);
 }
 
 function toProvider(title: string, settings: ProviderSettings): Provider {

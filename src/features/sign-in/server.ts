@@ -2,6 +2,7 @@
 import { AuthorizationError, CimdFetchError } from "@cloudflare/workers-oauth-provider";
 import { networkOf } from "../../access/addresses.ts";
 import type { Visitor } from "../../access/sign-in.ts";
+import { wellKnown } from "../../access/tokens/issuer.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import { linkTo } from "../../core/public-url.ts";
@@ -40,7 +41,10 @@ export class AuthorizationServer {
     const { pathname, search } = new URL(sent.url);
     const name = /\/oauth\/(\w+)\/?$/.exec(pathname)?.[1];
     // Behind a proxy a request has another address, and the library answers only at the public one.
-    const url = name === undefined ? this.#metadataUrl : linkTo(context.url, `oauth/${name}${search}`);
+    const url =
+      name === undefined
+        ? wellKnown(context.issuer, "oauth-authorization-server")
+        : linkTo(context.url, `oauth/${name}${search}`);
     const { method, headers } = sent;
     const request = new Request(url, { method, headers, body: sent.body && (await sent.arrayBuffer()) });
 
@@ -87,11 +91,6 @@ export class AuthorizationServer {
     const { pathname, search } = new URL(request.url);
     const start = pathname.indexOf(`${url.slice(issuer.length)}/`);
     return new URL(start < 0 ? new URL(url).origin + pathname + search : issuer + pathname.slice(start) + search);
-  }
-
-  get #metadataUrl(): string {
-    const { origin, pathname } = new URL(this.#context.issuer);
-    return `${origin}/.well-known/oauth-authorization-server${pathname.replace(/\/$/, "")}`;
   }
 
   #libraryFor(address: string | undefined): Library {

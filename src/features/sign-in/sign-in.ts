@@ -1,6 +1,7 @@
 // `signIn()` itself. It is small, and loads the rest of the folder when a token or a sign-in arrives.
 import { bearerToken, toAuthenticator, type CheckedRequest, type ReadHeader } from "../../access/credentials.ts";
 import type { AuthHost, SignInServer } from "../../access/sign-in.ts";
+import { wellKnown } from "../../access/tokens/issuer.ts";
 import type { Authenticator, User } from "../../core/access.ts";
 import { SetupError } from "../../core/errors.ts";
 import { toContext, toSettings, type Settings, type SignedInUser, type SignInOptions } from "./options.ts";
@@ -40,7 +41,6 @@ export function signIn<Services = unknown, AppUser extends User = SignedInUser>(
 function bind(settings: Settings, host: AuthHost, caches: WeakMap<object, TokenCache>): Authenticator {
   const context = toContext(settings, host);
   const { url, issuer, usualScopes: scopes } = context;
-  const { origin, pathname } = new URL(url);
 
   let server: AuthorizationServer | undefined;
   const load = async (): Promise<AuthorizationServer> => {
@@ -73,7 +73,7 @@ function bind(settings: Settings, host: AuthHost, caches: WeakMap<object, TokenC
     bearer_methods_supported: ["header"],
     ...(scopes.length > 0 && { scopes_supported: scopes }),
   };
-  const metadataUrl = `${origin}/.well-known/oauth-protected-resource${pathname.replace(/\/$/, "")}`;
+  const metadataUrl = wellKnown(url, "oauth-protected-resource");
   return Object.assign(toAuthenticator<unknown, User>({ identify, signIn: pages }), {
     resource: { metadataUrl, metadata, scopes },
   });
