@@ -49,6 +49,7 @@ function combine(list: readonly Authenticator[]): Authenticator {
 
   const combined = toAuthenticator<unknown, User>({
     isImmediate: list.every(isImmediate),
+    remembers: builtInCheck(ordered.find((one) => !isImmediate(one)))?.remembers,
     setupProblem: checks.find((check) => check?.setupProblem)?.setupProblem,
     needsStore: checks.some((check) => check?.needsStore),
     signIn: signIns[0],

@@ -102,7 +102,7 @@ function toChecked(authenticator: Authenticator, head: RequestHead, credentials:
 
 /** Returns a user's scopes, if they can be the result of a sign-in. */
 function tokenOf(user: User, { resource }: Authenticator, { token }: CheckedRequest): TokenScopes | undefined {
-  return token ?? (resource && { ...scopesOf({ user }), common: resource.scopes });
+  return token ?? (resource && { common: resource.scopes, ...scopesOf({ user }) });
 }
 
 export function isAuthError(error: unknown): error is AuthError {

@@ -32,6 +32,8 @@ interface BuiltInCheck<Services = unknown, AppUser = unknown> {
   ) => ReturnType<Authenticator<Services, AppUser>>;
   /** Whether it answers from memory, so that requests never wait for it. */
   readonly isImmediate?: boolean;
+  /** Whether it can answer this one request from memory. */
+  readonly remembers?: ((header: ReadHeader) => boolean) | undefined;
   /** Why it cannot check any request, such as a key that is not set. */
   readonly setupProblem?: string | undefined;
   /** The issuer whose subjects it takes as user ids, with nothing to tell them from another issuer's. */

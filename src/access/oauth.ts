@@ -6,7 +6,7 @@ import { secureUrl } from "../core/public-url.ts";
 import { readDuration, type Duration } from "../core/units.ts";
 import { AuthError, MissingScope } from "./authenticate.ts";
 import { bearerToken, toAuthenticator } from "./credentials.ts";
-import { missingScopes } from "./scopes.ts";
+import { listScopes, missingScopes } from "./scopes.ts";
 import { checkClaims, scopesIn, type Claims } from "./tokens/claims.ts";
 import { introspector, type IntrospectionOptions } from "./tokens/introspection.ts";
 import { acceptedIssuers, wellKnown } from "./tokens/issuer.ts";
@@ -119,6 +119,8 @@ function resourceServer<Services, AppUser extends User>(
   const authenticator = toAuthenticator<Services, AppUser>({
     setupProblem,
     subjectsOf: options.user ? undefined : issuer,
+    // The app's `user` may have to wait for its database.
+    remembers: options.user ? undefined : (header) => remembered.has(bearerToken(header) ?? ""),
     async identify(header, services, checked) {
       if (setupProblem) throw new SetupError(setupProblem);
       const token = bearerToken(header);
@@ -128,10 +130,11 @@ function resourceServer<Services, AppUser extends User>(
       const missing = missingScopes(scopes, held);
       if (missing.length > 0) throw new MissingScope(missing);
 
-      const tokenUser: TokenUser = { id: subjectOf(claims), scopes: [...held.granted], claims };
+      const granted = { granted: held.granted, isShort: held.isShort, common: scopes };
+      const tokenUser: TokenUser = { id: subjectOf(claims), scopes: listScopes(granted), claims };
       const user = options.user ? await options.user(tokenUser, services) : (tokenUser as User as AppUser);
       if (!user) throw new AuthError(401, undefined, { cause: "oauth()'s user() gave no user for the token" });
-      checked.token = { ...held, common: scopes };
+      checked.token = granted;
       return user;
     },
   });

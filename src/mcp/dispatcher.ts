@@ -61,6 +61,11 @@ export class Dispatcher {
     return exchange;
   }
 
+  /** Returns the response of one of the app's routes, as it is to be sent. A handler has to see when its body ends. */
+  watchBody(response: Response): Response {
+    return response;
+  }
+
   /** Refuses new work, gives what is in flight `grace` milliseconds to finish, and fails whatever is left. */
   async drain(grace: number): Promise<void> {
     this.isDraining = true;

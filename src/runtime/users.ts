@@ -22,8 +22,8 @@ import type { RuntimeDeps } from "./deps.ts";
 export class Users {
   /** If this is false, every HTTP caller is admitted as anonymous without a check. */
   readonly checksRequests: boolean;
-  /** Whether the check answers from memory, so that requests never wait for it. */
-  readonly isImmediate: boolean;
+  /** Whether a request can be checked from memory, so that it does not wait for that. */
+  readonly isImmediate: (request: RequestHead) => boolean;
   /** This is false if no HTTP request can be checked, because an API key is not set. */
   readonly canCheck: boolean;
   readonly authenticator: Authenticator | undefined;
@@ -72,7 +72,8 @@ export class Users {
     this.checksRequests = Boolean(app.config.authenticate ?? app.config.auth);
     const builtIn = builtInCheck(this.authenticator);
     this.signIn = builtIn?.signIn;
-    this.isImmediate = builtIn?.isImmediate ?? false;
+    this.isImmediate = (request) =>
+      Boolean(builtIn?.isImmediate || builtIn?.remembers?.((name) => request.header(name)));
     this.canCheck = builtIn?.setupProblem === undefined;
     this.recordRefusal = createRefusalLog(deps);
   }

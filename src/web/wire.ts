@@ -35,10 +35,21 @@ export class RequestDispatcher extends Dispatcher {
   /** Each resolves when one of the messages has been answered, or its client has left. */
   readonly answers: Promise<unknown>[] = [];
   readonly #exchanges: Exchange[] = [];
+  #isSendingBody = false;
 
   /** Whether no message of this request is still being served. */
   get isAnswered(): boolean {
-    return this.#exchanges.every((exchange) => exchange.isOver);
+    return !this.#isSendingBody && this.#exchanges.every((exchange) => exchange.isOver);
+  }
+
+  /** The request's services are shut down when it ends, and a streamed body may be reading from them until then. */
+  override watchBody(response: Response): Response {
+    if (!response.body || !this.runtime.catalog.app.config.shutdown) return response;
+    const { readable, writable } = new TransformStream();
+    this.#isSendingBody = true;
+    // The body's reader is the one to report a failure.
+    this.answers.push(response.body.pipeTo(writable).catch(() => {}));
+    return new Response(readable, response);
   }
 
   override dispatch(request: RpcRequest, channel: Channel): Exchange {

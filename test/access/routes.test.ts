@@ -69,6 +69,23 @@ describe.each(hosts)("the app's routes on %s", (host) => {
   });
 });
 
+test("a handler keeps a request's services until its route's body has been sent", async () => {
+  const opened = [];
+  const services = (_env) => opened[opened.push({ isOpen: true }) - 1];
+  const stream = (_, context) => {
+    const pull = async (controller) => {
+      await new Promise((resolve) => setTimeout(resolve, 20));
+      controller.enqueue(new TextEncoder().encode(String(context.services.isOpen)));
+      controller.close();
+    };
+    return new Response(new ReadableStream({ pull }));
+  };
+  const shutdown = (own) => (own.isOpen = false);
+  const { origin } = await hosted(hosts[1], { services, shutdown, routes: { "GET /export": stream } }, tools);
+  expect(await (await fetch(`${origin}/export`)).text()).toBe("true");
+  await eventually(() => expect(opened).toEqual([{ isOpen: false }]));
+});
+
 test("a shutdown waits for a route, and closes the services after it", async () => {
   const order = [];
   let finish;

@@ -61,6 +61,16 @@ describe("a tool's scopes", () => {
     expect((await call("admin", "")).status).toBe(403);
   });
 
+  test("are not covered by every token's scope either if the app wraps oauth()", async () => {
+    const { issuer, sign } = await mockIssuer();
+    const inner = oauth({ issuer, resource: "https://mcp.example.com", scopes: ["mcp"] });
+    const authenticate = async (request) => ({ ...(await inner(request, {})), team: "a" });
+    const { post } = await hosted(host, { authenticate }, tools);
+    const headers = bearer(await sign({ aud: "https://mcp.example.com", scope: "mcp billing" }));
+    expect((await post("bill", headers)).text).toBe("billed");
+    expect((await post("admin", headers)).text).toContain("needs the scope mcp:admin");
+  });
+
   test("are the token's, whatever user the app makes of it", async () => {
     const shared = { id: "ada", scopes: ["billing"] };
     const { call } = await serve(host, {}, { user: () => shared });

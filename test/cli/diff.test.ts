@@ -14,9 +14,9 @@ async function diff(before, after) {
 }
 
 test("weakened guards, hints and arguments fail, and the reverse passes", async () => {
-  const strict = `readOnly: true, auth: true, consent: true, rateLimit: { calls: 1, per: "hour" }, args: { to: z.string() }`;
+  const strict = `readOnly: true, auth: true, scopes: ["mail"], consent: true, rateLimit: { calls: 1, per: "hour" }, args: { to: z.string() }`;
   const loose = `rateLimit: { calls: 1, per: "minute" }, args: { to: z.string().max(5) }`;
-  const paths = ["input.to", "readOnlyHint", "auth", "consent", "rateLimit"];
+  const paths = ["input.to", "readOnlyHint", "auth", "scopes", "consent", "rateLimit"];
   expect(await diff(strict, loose)).toEqual({ code: 1, changes: paths.map((path) => `breaking ${path}`) });
   expect((await diff(loose, strict)).code).toBe(0);
 });

@@ -143,3 +143,13 @@ test("bounds calls, concurrency, CPU, memory and output", async () => {
   expect(long.text).toContain("Truncated");
   expect(long.structuredContent).toBeUndefined();
 });
+
+test("a script cannot call a tool whose scope its caller lacks", async () => {
+  const tools = { pay: tool({ scopes: ["billing"], execute: () => "paid" }) };
+  const runAs = async (scopes) => {
+    const client = await clientOf({ tools, app: defineApp({ code: true }), user: { id: "ada", scopes } });
+    return (await client.call("run_code", { code: "return await tools.pay()" })).text;
+  };
+  expect(await runAs([])).toContain("pay needs the scope billing");
+  expect(await runAs(["billing"])).toBe("paid");
+});

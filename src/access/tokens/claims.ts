@@ -54,9 +54,8 @@ function isAppToken({ idtyp, sub, oid }: Claims): boolean {
 /** Reads the scopes that a token grants. Entra gives a program roles in their place. */
 export function scopesIn(claims: Claims): TokenScopes {
   const roles = isEntraToken(claims) && isAppToken(claims) ? claims["roles"] : undefined;
-  const granted = [claims["scope"] ?? claims["scp"] ?? roles ?? []]
-    .flat()
-    .filter((scope) => typeof scope === "string")
-    .flatMap((scope) => scope.split(" "));
+  const given = claims["scope"] ?? claims["scp"] ?? roles;
+  const listed = (Array.isArray(given) ? given : [given]).filter((scope) => typeof scope === "string");
+  const granted = listed.join(" ").split(" ").filter(Boolean);
   return { granted, isShort: isEntraToken(claims) || typeof claims["scp"] === "string" };
 }

@@ -18,6 +18,10 @@ export class RememberedTokens {
     this.#lifetime = lifetime;
   }
 
+  has(token: string): boolean {
+    return (this.#tokens.peek(token)?.until ?? 0) > Date.now();
+  }
+
   get(token: string): Claims | undefined {
     const known = this.#tokens.get(token);
     if (known && known.until > Date.now()) return JSON.parse(known.json) as Claims;

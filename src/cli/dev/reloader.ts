@@ -28,7 +28,7 @@ export interface ReloadOptions {
 }
 
 /** Settings that are read once, as the server starts. */
-const STARTUP_SETTINGS = ["store", "audit", "limits", "allowedOrigins", "allowedHosts"] as const;
+const STARTUP_SETTINGS = ["store", "audit", "limits", "allowedOrigins", "allowedHosts", "trustProxy"] as const;
 
 /** At most this many loads in a row are dropped, so that files that never stop changing are still served. */
 const MAX_DROPS = 3;

@@ -168,10 +168,13 @@ function compareRules(before: Rules, after: Rules): Difference[] {
   const keepsLimits = before.rateLimits.every((old) =>
     after.rateLimits.some(({ calls, period }) => calls * Math.ceil(old.period / period) <= old.calls),
   );
+  const keepsScopes = before.scopes.every((scope) => after.scopes.includes(scope));
+  const scopesOf = ({ scopes }: Rules): string | undefined => scopes.toSorted().join(" ") || undefined;
   const limitsOf = ({ rateLimits }: Rules): string | undefined =>
     rateLimits.map(({ calls, period }) => `${calls} per ${period / 1000}s`).join(", ") || undefined;
   return [
     ...compareValue("auth", before.needsUser, after.needsUser, after.needsUser ? "safe" : "breaking"),
+    ...compareValue("scopes", scopesOf(before), scopesOf(after), keepsScopes ? "safe" : "breaking"),
     ...compareValue("consent", before.consent, after.consent, asksLess ? "breaking" : "safe"),
     ...compareValue("rateLimit", limitsOf(before), limitsOf(after), keepsLimits ? "safe" : "breaking"),
   ];

@@ -17,7 +17,7 @@ export async function serveApproval(
 
   if (request.method !== "POST") {
     const pending = await approvals.show(id, own);
-    return pending ? page({ site, title: "Allow this action?", body: question(pending, visitor) }) : notWaiting();
+    return pending ? page({ site, title: "Your approval is needed", body: question(pending, visitor) }) : notWaiting();
   }
 
   const form = await readForm(request, url!, visitor.formToken);
@@ -43,7 +43,7 @@ export async function serveApproval(
 function question({ tool, questions, arguments: args }: PendingApproval, visitor: Visitor): Html {
   return html`${questions.map((text) => html`<p class="question">${text}</p>`)}
     <p>Your assistant wants to use the tool <code>${tool}</code>${args === "{}" ? "." : " with these details:"}</p>
-    ${args !== "{}" && html`<pre>${args}</pre>`}
+    ${args !== "{}" && html`<dl class="facts">${fieldsOf(args).map(field)}</dl>`}
     <form method="post">
       ${tokenField(visitor.formToken)}
       <div class="actions">
@@ -52,6 +52,22 @@ function question({ tool, questions, arguments: args }: PendingApproval, visitor
       </div>
     </form>
     ${signedInAs(visitor)}`;
+}
+
+/** Splits the arguments' text into names and values. It is not parsed, so that numbers and escapes stay as they are. */
+function fieldsOf(args: string): { name: string; value: string }[] {
+  const members = args.slice("{\n".length, -"\n}".length).split(/,\n(?= {2}")/);
+  return members.map((member) => {
+    const [, name = "", value = member] = /^ {2}"((?:[^"\\]|\\.)*)": (.*)$/s.exec(member) ?? [];
+    return { name, value: value.replaceAll("\n  ", "\n") };
+  });
+}
+
+function field({ name, value }: { name: string; value: string }): Html {
+  // A text keeps its quotes if they show something, such as a space at its end.
+  const shown = /^"\S(.*\S)?"$/.test(value) ? value.slice(1, -1) : value;
+  return html`<dt>${name}</dt>
+    <dd>${value.includes("\n") ? html`<pre>${value}</pre>` : shown}</dd>`;
 }
 
 function signedInAs({ label }: Visitor): Html {

@@ -69,7 +69,8 @@ async function serve(
       consent: runtime.pendingApprovals.api,
     };
     const answered: unknown = await handler(webRequest, context);
-    if (answered instanceof Response) return answered;
+    if (answered instanceof Response)
+      return request.method === "HEAD" ? withoutBody(answered) : dispatcher.watchBody(answered);
     throw new TypeError(`The route "${name}" must return a Response.`);
   };
   const giveUp = (): never => {
@@ -84,6 +85,11 @@ async function serve(
   } finally {
     admission.requests.remove(share, size);
   }
+}
+
+async function withoutBody(response: Response): Promise<Response> {
+  await response.body?.cancel();
+  return new Response(null, response);
 }
 
 function decodeSegment(value: string): string {

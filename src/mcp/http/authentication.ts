@@ -50,7 +50,7 @@ export function createAuthentication(runtime: Runtime, queues: AuthQueues): Auth
   return async (request, response, options) => {
     const { users } = runtime;
     const admit = (): Promise<Admission> => users.admit(request, options?.needsUser);
-    const admission = await (users.isImmediate ? admit() : inQueue(users.fingerprintOf(request), admit));
+    const admission = await (users.isImmediate(request) ? admit() : inQueue(users.fingerprintOf(request), admit));
     if (!admission.refusal) return admission;
 
     const { outcome, status, message } = admission.refusal;
