@@ -204,6 +204,11 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
       const message = `${tool} needs the user's consent, and this client cannot ask for that. Use one that shows forms (MCP elicitation).`;
       throw new ToolError(message, { reason: "unsupported" });
     }
+    // An agent's users are an app's customers, who have no command line.
+    if (principal.via === "agent" && call.approvalUrl(newId) === undefined) {
+      const cause = ask ? "its arguments are too long to show" : "the agent has not asked for it";
+      throw new ToolError(`${tool} needs the user's consent, and ${cause}.`, { reason: "unsupported" });
+    }
     const id = (await consents.findPending(binding)) ?? (await addPending(newId, binding, prompt));
     if (id === undefined)
       throw new ToolError("Too many calls wait for consent already. Try again later.", { reason: "busy" });

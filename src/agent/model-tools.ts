@@ -1,3 +1,4 @@
+import { ConsentRequired } from "../access/consent.ts";
 import type { Principal } from "../access/principal.ts";
 import type { Progress } from "../core/context.ts";
 import { messageOf, MissingCapability, SetupError, ToolError } from "../core/errors.ts";
@@ -213,7 +214,7 @@ function withAskHint(outcome: ToolOutcome): ToolOutcome {
   const { error, result } = outcome;
   if (!(error instanceof ToolError) || error.reason !== "unsupported") return outcome;
   // The model can pass a link on by itself.
-  if (error instanceof LinkRequired) return outcome;
+  if (error instanceof LinkRequired || error instanceof ConsentRequired) return outcome;
   if (error instanceof MissingCapability && error.capability !== "elicitation") return outcome;
   const hint = { type: "text", text: 'The toolset was made without an "ask" function.' } as const;
   return { ...outcome, result: { ...result, content: [...result.content, hint] } };

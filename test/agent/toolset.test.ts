@@ -239,6 +239,28 @@ describe("callbacks", () => {
     expect(ask.mock.calls).toMatchObject([[{ kind: "link", url: "https://example.com/connect" }, {}]]);
   });
 
+  test("without ask, a consent goes to the app's approval page if it has one", async () => {
+    const { pay, paid } = payTool();
+    const app = defineApp({ approvalUrl: (id) => `https://shop.example.com/approve/${id}` });
+    const { text } = await (await toolsetOf({ app, tools: { pay } })).call("pay", { amount: 5 });
+    expect(text).toMatch(/make the same call again:\nhttps:\/\/shop.example.com\/approve\/\w+$/);
+    expect(paid).toEqual([]);
+  });
+
+  test("ctx.account gives each user their own token from accounts, and the result never has it", async () => {
+    const seen: string[] = [];
+    const repos = tool({
+      async execute(_, { account }) {
+        seen.push(await account("github"));
+        return `Used ${seen.at(-1)}`;
+      },
+    });
+    const toolset = await toolsetOf({ tools: { repos }, accounts: { github: (user) => `token-of-${user.id}-123456` } });
+    expect((await toolset.call("repos")).text).not.toContain("token-of-ada");
+    await toolset.as({ id: "bob" }).call("repos");
+    expect(seen).toEqual(["token-of-ada-123456", "token-of-bob-123456"]);
+  });
+
   test("sample answers ctx.sample, which fails without it", async () => {
     const sum = tool({ execute: async (_, { sample }) => (await sample("Sum up")).text });
     const toolset = await toolsetOf({ tools: { sum }, sample: ({ messages }) => `${messages[0].content.text}: ok` });
