@@ -8,8 +8,10 @@ import { messageOf, SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { resolveLimits, type Limits, type ResolvedLimits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
+import { accountsExtension } from "../core/provider.ts";
 import { fromValues, valueRules, type SourceValues } from "../core/source.ts";
 import { needsBundling } from "../core/view.ts";
+import { accountsProblem } from "../features/accounts/setup.ts";
 import { createViewsExtension, hasViews } from "../features/views/extension.ts";
 import { viewResources } from "../features/views/resource.ts";
 import { AdmissionControl } from "../mcp/exchange.ts";
@@ -214,7 +216,8 @@ class Instance {
       auditSink: audit ? writeAudit : undefined,
       extensions: [
         declareCapabilities,
-        ...(files ? [files as (runtime: Runtime) => Extension] : []),
+        ...(files ? [files as CreateExtension] : []),
+        ...accountsOf(catalog),
         ...(hasViews(catalog) ? [createViewsExtension] : []),
       ],
       instance: { catalog, services: this.#services, openInputs },
@@ -253,6 +256,13 @@ class Instance {
   }
 }
 
+type CreateExtension = (runtime: Runtime) => Extension;
+
+function accountsOf({ app }: Catalog): CreateExtension[] {
+  const [provider] = Object.values(app.config.accounts ?? {});
+  return provider ? [Reflect.get(provider, accountsExtension) as CreateExtension] : [];
+}
+
 /** Throws one error that names everything which a handler cannot serve. */
 function refuseUnsupported(catalog: Catalog, options: HandlerOptions): void {
   const problems = catalog.problems.map(({ origin, message }) => `${origin}: ${message}`);
@@ -271,6 +281,8 @@ function refuseUnsupported(catalog: Catalog, options: HandlerOptions): void {
   for (const app of catalog.apps) problems.push(...unsupportedIn(app, options));
   const { auth, authenticate } = catalog.app.config;
   if (builtInCheck(authenticate)?.needsStore && !hasStore) problems.push(`signIn() needs a store. ${addStore}`);
+  const ofAccounts = accountsProblem(catalog);
+  if (ofAccounts !== undefined) problems.push(ofAccounts);
   if (auth && !authenticate) problems.push('The app needs a user for everything, but has no "authenticate".');
   if (problems.length > 0) throw new SetupError(`createHandler() cannot serve this:\n- ${problems.join("\n- ")}`);
 }

@@ -319,6 +319,15 @@ describe("credentials", () => {
     expect(requests.map(({ headers }) => headers.authorization)).toEqual(["Bearer key-of-a", undefined]);
   });
 
+  test("a credential can be the user's connected account", async () => {
+    const api = await mockApi();
+    const credentials = { main: (_, { account }) => account("docs") };
+    const source = { openapi: fileOf(secured(bearer)), baseUrl: api.url, credentials };
+    const client = await clientOf({ source, accounts: { docs: (user) => `token-of-${user.id}` } });
+    await client.as({ id: "a" }).call("run");
+    expect(api.requests[0].headers.authorization).toBe("Bearer token-of-a");
+  });
+
   test("the caller's own token is not forwarded", async () => {
     const api = await mockApi();
     const app = defineApp({

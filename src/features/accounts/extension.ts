@@ -3,6 +3,7 @@ import { SetupError } from "../../core/errors.ts";
 import type { Extension } from "../../mcp/extension.ts";
 import { webRoute } from "../../mcp/http/web-route.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { accountsProblem } from "./setup.ts";
 
 export function createAccountsExtension(runtime: Runtime): Extension {
   return {
@@ -16,12 +17,9 @@ export function createAccountsExtension(runtime: Runtime): Extension {
       }),
     ],
     async start() {
-      const { app, apps } = runtime.catalog;
-      if ([...apps].some((other) => other !== app && other.config.accounts))
-        throw new SetupError('Only the first app of a server can have "accounts". Serve that one first, or alone.');
-      if (!app.config.accounts) return;
-      if (!runtime.users.signIn)
-        throw new SetupError('"accounts" needs signIn() as the app\'s "authenticate", to know who connects one.');
+      const problem = accountsProblem(runtime.catalog);
+      if (problem !== undefined) throw new SetupError(problem);
+      if (!runtime.catalog.app.config.accounts) return;
       const { Connections } = await import("./connections.ts");
       await new Connections(runtime).check();
     },

@@ -1,0 +1,101 @@
+import { expect, onTestFinished, test } from "vitest";
+import { createToolset } from "../../src/agent/index.ts";
+import { embed, prompt, resource, result, tool, ToolError, z } from "../../src/index.ts";
+import { clientOf } from "../support/client.ts";
+import { emptyStore, storeAt } from "../support/stores.ts";
+
+const TOKEN = 'tok/en+"7f3a9c1e5b';
+const TAIL = "7f3a9c1e5b";
+const accounts = { docs: TOKEN };
+
+async function start(definitions, options = {}) {
+  const logged = [];
+  const log = (_, message, data) => logged.push([message, data?.stack, data?.cause?.stack, data]);
+  return { logged, client: await clientOf({ ...definitions, accounts, log, ...options }) };
+}
+
+const ways = {
+  text: (token) => `It is ${token}.`,
+  data: (token) => ({ deep: [{ token }], [token]: 1 }),
+  "a URL": (token) => `https://api.invalid/?key=${encodeURIComponent(token)}`,
+  JSON: (token) => JSON.stringify({ token }),
+  meta: (token) => result({ text: "Done", meta: { token } }),
+  "an embedded text": (token) => embed({ uri: "note://1", text: token }),
+  "a ToolError": (token) => Promise.reject(new ToolError(`Refused ${token}`)),
+  "an error's cause": (token) => Promise.reject(new Error(token, { cause: new Error(token) })),
+  "the log": (token, ctx) => ctx.log.info(token, { token }),
+  progress: (token, ctx) => ctx.progress({ message: token }),
+  "rendered text before a failure": (token, ctx) => {
+    ctx.render(`${"x".repeat(485)}${token}`);
+    throw new ToolError("Stopped");
+  },
+  "an inner call's log": (token, ctx) => ctx.call("note", { token }),
+};
+const note = tool({ args: { token: z.string() }, execute: ({ token }, ctx) => ctx.log.info(token) });
+
+test.each(Object.keys(ways))("a token is masked in %s", async (way) => {
+  const leak = tool({ execute: async (_, ctx) => ways[way](await ctx.account("docs"), ctx) });
+  const { client, logged } = await start({ tools: { leak, note } });
+  const seen = JSON.stringify([await client.call("leak"), logged]);
+  expect(seen).toContain("[secret]");
+  expect(seen).not.toContain(TAIL);
+});
+
+test("a token is masked in the rest of a long text, a prompt and a resource", async () => {
+  const execute = async (_, ctx) => `${"line\n".repeat(50)}${await ctx.account("docs")}`;
+  const definitions = {
+    tools: { long: tool({ execute }) },
+    prompts: { long: prompt({ execute }) },
+    resources: { long: resource({ uri: "note://long", execute }) },
+  };
+  const { client } = await start(definitions, { limits: { textLines: 10 } });
+  const { content } = await client.call("long");
+  for (const read of [
+    client.readResource(content.at(-1).uri),
+    client.getPrompt("long"),
+    client.readResource("note://long"),
+  ])
+    expect(JSON.stringify(await read)).toContain('line\\n[secret]"');
+});
+
+test("a task stores no token", async () => {
+  const store = await emptyStore("sqlite");
+  const inStep = (work) =>
+    tool({
+      task: true,
+      execute: (_, ctx) => ctx.step("one", async () => work(await ctx.account("docs"), ctx), { retries: 1 }),
+    });
+  const tools = {
+    returns: inStep((token) => ({ token })),
+    throws: inStep((token) => Promise.reject(new Error(token))),
+    renders: inStep((token, ctx) => ctx.render(token)),
+    prepares: tool({ task: { prepare: (_, ctx) => ctx.account("docs") }, execute: () => "" }),
+    asks: tool({
+      task: true,
+      execute: async (_, ctx) => ctx.input("k", await ctx.account("docs"), { ok: z.boolean() }),
+    }),
+  };
+  const { client } = await start({ tools }, { store });
+  expect((await client.call("returns")).text).toContain('The step "one" returned an access token');
+  expect((await client.call("throws")).text).toBe("[secret]");
+  expect((await client.call("renders")).text).toBe("[secret]");
+  expect((await client.call("prepares")).text).toContain("prepare() returned an access token");
+  expect((await client.call("asks", {}, { answers: { k: { ok: true } } })).isError).toBe(false);
+
+  const { query } = storeAt(store);
+  const tables = await query<any>("SELECT name FROM sqlite_master WHERE type = 'table'");
+  const stored = JSON.stringify(await Promise.all(tables.map(({ name }) => query(`SELECT * FROM "${name}"`))));
+  expect(stored).toContain("[secret]");
+  expect(stored).not.toContain(TAIL);
+});
+
+test("a toolset takes each user's token from the app", async () => {
+  const used = [];
+  const use = tool({ execute: async (_, ctx) => void used.push(await ctx.account("docs")) });
+  const docs = (user) => (user.id === "ada" ? TOKEN : undefined);
+  const toolset = await createToolset({ tools: { use }, accounts: { docs }, store: ":memory:" });
+  onTestFinished(toolset.close);
+  await toolset.as({ id: "ada" }).call("use");
+  expect((await toolset.as({ id: "bob" }).call("use")).text).toContain("has not connected");
+  expect(used).toEqual([TOKEN]);
+});
