@@ -37,6 +37,16 @@ test("generate publish describes the package to npm and to the registry", async 
   expect(readFileSync(join(cwd, "Dockerfile"), "utf8")).toMatch(/^USER node$/m);
 });
 
+test("a project with a view keeps what bundles it when it is installed for production", async () => {
+  const devDependencies = { esbuild: "^0.28.0", preact: "^11.0.0", vitest: "^4.0.0" };
+  const withView = project({ devDependencies }, { "tools/board.ts": 'export default tool({ view: "./a.view.tsx" });' });
+  const without = project({ devDependencies });
+  for (const cwd of [withView, without]) await run(["generate", "publish", "com.example/notes"], { cwd });
+  expect(readJson(withView, "package.json").dependencies).toMatchObject({ esbuild: "^0.28.0", preact: "^11.0.0" });
+  expect(readJson(withView, "package.json").devDependencies).toEqual({ vitest: "^4.0.0" });
+  expect(readJson(without, "package.json").devDependencies).toEqual(devDependencies);
+});
+
 test("a second run updates the versions, and keeps the user's edits", async () => {
   const cwd = project({}, { Dockerfile: "FROM mine" });
   await run(["generate", "publish", "com.example/notes"], { cwd });

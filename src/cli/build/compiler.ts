@@ -11,7 +11,7 @@ const COMPUTED_IMPORTS = ["unsupported-dynamic-import", "unsupported-require-cal
 
 /** Bundles with the esbuild of the project at `root`. Throws one error that names each mistake with its file and line. */
 export async function compile(root: string, options: Esbuild.BuildOptions): Promise<void> {
-  const { build } = loadEsbuild(root, "A build");
+  const { build } = loadEsbuild(root, "A build", "npm install --save-dev esbuild");
   const { errors, warnings } = await build({
     bundle: true,
     format: "esm",

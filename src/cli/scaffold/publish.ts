@@ -10,6 +10,7 @@ import type { Path } from "../edit/format.ts";
 import { json } from "../edit/json.ts";
 import { announce, createFiles, pathExists, readJsonFile } from "../files.ts";
 import { print, UsageError } from "../terminal.ts";
+import { hasViews, VIEW_PACKAGES } from "./view.ts";
 
 type PackageJson = Record<string, unknown> & { name: string; version: string };
 type Edit = readonly [path: Path, value: unknown];
@@ -144,6 +145,12 @@ function packageJsonEdits(root: string, name: string, own: PackageJson): Edit[] 
     "bundledDependencies" in own ? "bundledDependencies" : "bundleDependencies",
     local.map(([dependency]) => dependency),
   );
+  // A published server bundles its views as it starts, and is installed without its devDependencies.
+  for (const dependency of hasViews(root) ? VIEW_PACKAGES : []) {
+    const range = getOwn(own["devDependencies"], dependency);
+    if (range !== undefined)
+      edits.push([["dependencies", dependency], range], [["devDependencies", dependency], undefined]);
+  }
   if (own["files"]) {
     const config = findConfig(root);
     const folders = ["tools", "prompts", "resources"].filter((folder) => existsSync(join(root, folder)));
@@ -157,7 +164,7 @@ function packageJsonEdits(root: string, name: string, own: PackageJson): Edit[] 
 function editJsonFile(file: string, edits: readonly Edit[]): void {
   if (edits.length === 0) return announce("keep", file);
   let text = readTextFile(file);
-  for (const [path, value] of edits) text = json.set(text, path, value);
+  for (const [path, value] of edits) text = value === undefined ? json.remove(text, path) : json.set(text, path, value);
   writeFileSync(file, text);
   announce("update", file);
 }

@@ -2,10 +2,21 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { literal } from "../../console/source-code.ts";
 import { getOwn } from "../../core/json.ts";
+import { findScripts, withoutComments } from "../../sources/project/scan.ts";
+import { readTextFile } from "../../sources/text-file.ts";
 import { readJsonFile, type Files } from "../files.ts";
 import { toWords } from "./fields.ts";
 
 export type ViewLibrary = "react" | "preact" | "none";
+
+/** The packages that bundling a view usually takes. */
+export const VIEW_PACKAGES = ["esbuild", "preact", "react", "react-dom"];
+
+/** Whether the project at `root` seems to give a tool a view. None of its code is run. */
+export function hasViews(root: string): boolean {
+  const namesView = (file: string): boolean => /\bview\s*:\s*["'`{]/.test(withoutComments(readTextFile(file)));
+  return findScripts(join(root, "tools")).some(namesView);
+}
 
 /** Returns the library that the project at `root` depends on. */
 export function viewLibraryOf(root: string): ViewLibrary {

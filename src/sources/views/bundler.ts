@@ -81,7 +81,7 @@ export class ViewBundler {
 
   /** Bundles `file`, or else the `inline` code that stands in it. Throws a `ViewError` for the first mistake. */
   async bundle(file: string, inline?: InlineCode): Promise<Bundle> {
-    const { build } = loadEsbuild(this.#root, "A view's code");
+    const { build } = loadEsbuild(this.#root, "A view's code", "npm install esbuild");
     const input = inline ? { stdin: { ...inline, resolveDir: dirname(file) } } : { entryPoints: [file] };
     const options = {
       ...input,
