@@ -1,4 +1,3 @@
-import { unsavedFile } from "./brand.ts";
 import { stringifyExact } from "./numerals.ts";
 import { shorten } from "./text.ts";
 
@@ -77,6 +76,8 @@ export function convertToJson(
 ): Converted {
   const MAX_DEPTH = 1000;
   const MAX_PATH_LENGTH = 200;
+  // This is `unsavedFile` of brand.ts, which the sandbox does not have.
+  const UNSAVED_FILE = Symbol.for("toolwright.file");
   const path: (string | number)[] = [];
   const ancestors: object[] = [];
   let inheritedFields: Map<object, string[]> | undefined;
@@ -97,7 +98,7 @@ export function convertToJson(
       return Number.isSafeInteger(Number(value)) ? Number(value) : writeLarge(String(value));
     }
     if (typeof value !== "object") return refuse(value === undefined ? "undefined" : `a ${typeof value}`);
-    if (unsavedFile in value) refuse("a file()");
+    if (UNSAVED_FILE in value) refuse("a file()");
 
     if (!Array.isArray(value) && !isPlain(value)) {
       if (exact) refuse(`an instance of ${typeName(value)}`);
