@@ -82,7 +82,7 @@ async function start({ kind = "sqlite", onHandler = false } = {}) {
 async function handlerOn(options) {
   const { getRequestListener } = await import("@hono/node-server");
   const { fetch, close } = createHandler(options);
-  const env = { TOOLWRIGHT_SECRET: "a key for this test, of enough length" };
+  const env = { TOOLWRIGHT_SECRET: "a-key-for-this-test-of-enough-length" };
   return { handler: getRequestListener((request) => fetch(request, env), { overrideGlobalObjects: false }), close };
 }
 
