@@ -129,3 +129,17 @@ test("a consent in the author's words is shown with its arguments, on the form a
   await follow("Consent");
   await shows("Requests", /Delete <b>4<\/b> books\?Arguments{\s+"n": 4/);
 });
+
+test("the link that a client's task waits on can be followed from Tasks", async () => {
+  const reads = 'async (_, ctx) => (await ctx.upload("in", "Which text?")).text(), task: true';
+  const { server, page, call, follow, shows } = await open(folderWith({ "tools/reads.ts": toolFile(reads) }));
+  await call("reads");
+  await follow("Tasks");
+  const [upload] = await Promise.all([page.context().waitForEvent("page"), follow(server.url!)]);
+  await upload
+    .locator("[type=file]")
+    .setInputFiles({ name: "a.txt", mimeType: "text/plain", buffer: Buffer.from("Hello") });
+  expect(await upload.evaluate("document.referrer")).toBe("");
+  await upload.getByRole("button").last().click();
+  await shows("Result", "Hello");
+});

@@ -24,19 +24,16 @@ export async function launch() {
 
 /** The console of a project. The test fails if the page has an error, or asks anything of another server. */
 export async function open(root = bookshop(), { viewport = { width: 1200, height: 800 }, args = [] as string[] } = {}) {
-  const server = await dev(root, { args });
   const context = await browser.newContext({ viewport, permissions: ["clipboard-read", "clipboard-write"] });
-  const page = await context.newPage();
+  onTestFinished(() => context.close());
+  const [server, page] = await Promise.all([dev(root, { args }), context.newPage()]);
   const faults: string[] = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
   page.on("request", (sent) => {
     if (!sent.url().startsWith(new URL(server.page).origin) && !sent.url().startsWith("data:")) faults.push(sent.url());
   });
-  onTestFinished(async () => {
-    await context.close();
-    expect(faults).toEqual([]);
-  });
+  onTestFinished(() => expect(faults).toEqual([]));
   await page.goto(server.page);
   const start = (name) => new RegExp(`^${name}`);
   /** A client that can show no questions. */
