@@ -42,6 +42,13 @@ test("a view is found beside the file that defines its tool, and never runs on t
   expect(await documentIn(source, "named")).toContain("Named");
 });
 
+test("a tool in a view's file is reported", async () => {
+  const source = folderWith({ "tools/a.view.ts": toolWith("./a.html"), "tools/b.ts": VIEW + toolWith("./a.html") });
+  const { stderr } = await run(["list", source]);
+  expect(stderr).toContain('A file with ".view." in its name is a view.');
+  expect(stderr).toContain('A file that imports "toolwright/view" is a view.');
+});
+
 test("an HTML file gets its local files inlined, and keeps the rest", async () => {
   const kept = [
     '<!-- <img src="gone.png"> -->',
@@ -88,6 +95,7 @@ test("files with a BOM, CRLF or UTF-16 give the same document", async () => {
 test("each mistake is named with its place, and the tool is served without its view", async () => {
   const mistakes = {
     absent: [undefined, 'absent.ts: the view of "absent": There is no file tools/absent.view.tsx.'],
+    empty: ["\n", 'the view of "empty": The file is empty.'],
     syntax: ["\nconst = 1;", "syntax.view.tsx:2: "],
     leak: ['import tool from "./leak.ts";\nconsole.log(tool);', 'Import a tool into a view with "import type"'],
     node: [
@@ -106,7 +114,7 @@ test("each mistake is named with its place, and the tool is served without its v
   expect(code).toBe(1);
   for (const [, message] of Object.values(mistakes)) expect(stderr).toContain(message);
   expect(stderr).toContain('page.html:3: the view of "page": There is no file gone.png.');
-  expect(JSON.parse(stdout).tools.map(({ _meta }) => _meta)).toEqual(Array(7).fill(undefined));
+  expect(JSON.parse(stdout).tools.map(({ _meta }) => _meta)).toEqual(Array(8).fill(undefined));
 });
 
 test("only a view with code needs esbuild", async () => {

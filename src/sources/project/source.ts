@@ -207,6 +207,8 @@ function skippedProblems({ skipped, scripts, problems }: LoadPlan, modules: read
   const own = new Set(scripts);
   const whySkipped = (file: string): string => {
     if (VIEW.test(file)) return 'A file with ".view." in its name is a view. Rename it.';
+    if (importsAny(readFileSync(file, "utf8"), ["toolwright/view"]))
+      return 'A file that imports "toolwright/view" is a view. Give the definition a file of its own.';
     if (own.has(file))
       return 'Without a config, a file runs only if it imports "toolwright". Import that, or add a toolwright.config.ts.';
     return SCRIPT.test(file)

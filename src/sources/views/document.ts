@@ -21,8 +21,10 @@ const ATTRIBUTE = /([^\s=/]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+)))?/g;
 const NOT_LOCAL = /^([a-z][a-z\d+.-]*:|\/\/|#|$)/i;
 
 export async function toDocument(file: string, bundler: ViewBundler): Promise<string> {
-  if (/\.html?$/i.test(file)) return inlineFiles(file, bundler);
-  if (!/\.[cm]?[jt]sx?$/.test(file)) throw new ViewError("A view is a script or an HTML file.", file);
+  const isHtml = /\.html?$/i.test(file);
+  if (!isHtml && !/\.[cm]?[jt]sx?$/.test(file)) throw new ViewError("A view is a script or an HTML file.", file);
+  if (bundler.read(file).trim() === "") throw new ViewError("The file is empty.", file);
+  if (isHtml) return inlineFiles(file, bundler);
   const { js, css, hasDefaultExport } = await bundler.bundle(file);
   if (hasDefaultExport) {
     const fix = 'Render it into document.getElementById("root") instead.';
