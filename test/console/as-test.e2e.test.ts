@@ -41,18 +41,18 @@ async function start(args: string[] = []) {
     until,
     ended,
     /** Makes a call from the console, and answers its questions in turn. */
-    async run(name, responses: any[] = [], request = {}) {
+    run: async (name, responses: any[] = [], request = {}) => {
       const call = await server.api("start", { kind: "tool", name, args: {}, as: {}, ...request });
       for (const [index, response] of responses.entries())
         await eventually(() => server.api("answer", { call, question: String(index + 1), response }));
       return ended(call);
     },
     /** Makes a call from an anonymous client that can show no questions. */
-    async send(name, given = {}, more = {}) {
+    send: async (name, given = {}, more = {}) => {
       await client.request("tools/call", { name, arguments: given, ...more });
       return (await server.api("calls")).find((call) => call.name === name).id;
     },
-    async decide(isApproved) {
+    decide: async (isApproved) => {
       const { requests } = await server.api("stored");
       await server.api("decide", { request: requests.find(({ state }) => state === "pending").id, isApproved });
     },

@@ -5,5 +5,5 @@ import { executablePath, launch } from "./browser/page.ts";
 describe.skipIf(!executablePath)("in a browser", () => {
   beforeAll(launch);
   for (const suite of ["journeys", "actions", "forms", "form-property", "truth", "features"])
-    describe(suite, async () => void (await import(`./browser/${suite}.ts`)));
+    describe(suite, () => import(`./browser/${suite}.ts`));
 });

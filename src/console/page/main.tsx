@@ -5,6 +5,7 @@ import { guardActions } from "./parts/action.tsx";
 import "./styles/base.css";
 import "./styles/layout.css";
 import "./styles/parts.css";
+import "./styles/output.css";
 import "./styles/form.css";
 
 connect();
