@@ -62,25 +62,12 @@ export async function buildForWorkerd(path: string, stage: string): Promise<void
     return { store: () => undefined };
   });
   const { root, source } = index;
-  const worker = `import { createHandler } from "toolwright/web";
-    import index from "toolwright:index";
-    export default { fetch: createHandler({ ...index, store: (env) => env.DB }).fetch };`;
-  await compile(root, {
-    stdin: { contents: worker, resolveDir: root },
-    outfile: join(stage, "worker.js"),
-    platform: "neutral",
-    conditions: ["workerd", "worker", "browser"],
-    mainFields: ["browser", "module", "main"],
-    minify: true,
-    keepNames: true,
-    plugins: [
-      virtualModule(/^toolwright:index$/, root, () => toCode(index, String)),
-      virtualModule(/^toolwright\/server$/, root, () => 'export * from "toolwright/web";'),
-      workerdLimits(root),
-    ],
-  });
+  const outfile = join(stage, "worker.js");
+  let usesFiles = false;
+  await compileWorker(index, outfile, "", [findUseOfFiles(root, () => (usesFiles = true))]);
+  if (usesFiles) await compileWorker(index, outfile, "files,");
   // Only the code of signIn() looks for this flag, and the flag changes how a Worker reaches its own zone.
-  const hasSignIn = readFileSync(join(stage, "worker.js"), "utf8").includes(PUBLIC_FETCH_FLAG);
+  const hasSignIn = readFileSync(outfile, "utf8").includes(PUBLIC_FETCH_FLAG);
   const flags = hasSignIn ? ["nodejs_compat", PUBLIC_FETCH_FLAG] : ["nodejs_compat"];
   const name = toWorkerName(source.app?.config.name ?? basename(root));
   writeFileSync(
@@ -95,6 +82,42 @@ binding = "DB"
 database_name = "${name}"
 `,
   );
+}
+
+/** `features` lists the further exports of `toolwright/web` that the handler is given, each with a comma after it. */
+async function compileWorker(index: Index, outfile: string, features: string, plugins: Plugin[] = []): Promise<void> {
+  const { root } = index;
+  const worker = `import { ${features} createHandler } from "toolwright/web";
+    import index from "toolwright:index";
+    export default { fetch: createHandler({ ...index, ${features} store: (env) => env.DB }).fetch };`;
+  await compile(root, {
+    stdin: { contents: worker, resolveDir: root },
+    outfile,
+    platform: "neutral",
+    conditions: ["workerd", "worker", "browser"],
+    mainFields: ["browser", "module", "main"],
+    minify: true,
+    keepNames: true,
+    plugins: [
+      ...plugins,
+      virtualModule(/^toolwright:index$/, root, () => toCode(index, String)),
+      virtualModule(/^toolwright\/server$/, root, () => 'export * from "toolwright/web";'),
+      workerdLimits(root),
+    ],
+  });
+}
+
+/** Calls `onFound` for a module that may use `file()` or `ctx.upload`. A false alarm only makes the Worker a little larger. */
+function findUseOfFiles(root: string, onFound: () => void): Plugin {
+  return {
+    name: "use of files",
+    setup(build) {
+      build.onLoad({ filter: /\.[cm]?[jt]sx?$/, namespace: "file" }, ({ path }) => {
+        if (isOwnFile(root, path) && /\b(file|upload)\b/.test(readTextFile(path))) onFound();
+        return undefined;
+      });
+    },
+  };
 }
 
 function toWorkerName(name: string): string {

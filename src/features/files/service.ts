@@ -5,7 +5,6 @@ import { digest, randomId } from "../../core/crypto.ts";
 import { FILE_LINK_KEY, type Upload } from "../../core/file.ts";
 import { getOwn, preview } from "../../core/json.ts";
 import { linkTo } from "../../core/public-url.ts";
-import { inUnits } from "../../core/units.ts";
 import type { HttpRequest } from "../../mcp/http/message.ts";
 import type { FileService, UploadBackend, UploadRequest } from "../../runtime/call/files.ts";
 import type { Run } from "../../runtime/call/run.ts";
@@ -121,8 +120,11 @@ export class Files implements FileService {
     const saved = await this.#stored.write({ ...file, id: digest(id) }, parts, fileBytes);
     const uri = linkTo(endpoint ?? WITHOUT_ADDRESS, `files/${id}/${encodeName(name)}`);
     if (endpoint === undefined) return toBlocks(saved, uri, "is attached for the user.");
-    const time = task === undefined ? `for ${inUnits(fileTtl)}` : "while the task is kept";
-    const lasts = Number.isFinite(fileTtl) ? `, which works ${time}` : "";
+    // It is null if files never expire.
+    const time = new Date(Date.now() + fileTtl).toJSON() as string | null;
+    const until =
+      task === undefined ? time && `until ${time.slice(0, 16).replace("T", " ")} UTC` : "while the task is kept";
+    const lasts = until ? `, which works ${until}` : "";
     return toBlocks(saved, uri, `is ready. Give the user this link${lasts}:\n${uri}`);
   }
 }
