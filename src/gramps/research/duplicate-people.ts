@@ -29,18 +29,20 @@ type Reason = readonly [weight: number, words: () => string];
 
 interface Profile {
   readonly life: Life;
+  readonly gender: string | undefined;
   readonly born: Days | undefined;
   readonly died: Days | undefined;
   readonly father: Life | undefined;
   readonly mother: Life | undefined;
   readonly partners: readonly Life[];
+  readonly children: readonly string[];
 }
 
 /** Returns the pairs in the whole tree or, with `only`, those of one person, who is compared with every namesake. */
 export function duplicatePeople(lives: ReadonlyMap<string, Life>, only?: string): Duplicates[] {
   const namesakes = new Map<string, Life[]>();
   for (const life of lives.values()) {
-    for (const key of new Set(life.names.flatMap(keysOf))) {
+    for (const key of new Set(life.names.flatMap(({ sounds }) => sounds))) {
       if (!namesakes.has(key)) namesakes.set(key, []);
       namesakes.get(key)!.push(life);
     }
@@ -65,27 +67,24 @@ export function duplicatePeople(lives: ReadonlyMap<string, Life>, only?: string)
   return [...found.values()];
 }
 
-/** A name is filed under the sound of its first given name with that of each surname. */
-function keysOf({ given, surnames }: Name): string[] {
-  return given[0] ? surnames.map((surname) => `${soundOf(given[0]!)} ${soundOf(surname)}`) : [];
-}
-
 function profileOf(life: Life, lives: ReadonlyMap<string, Life>): Profile {
   const [home] = life.parentFamilies;
   const partners = life.families.flatMap(parentsOf).map((handle) => lives.get(handle));
   return {
     life,
+    gender: genders[Number(life.person["gender"] ?? -1)],
     born: daysAround(life.birth),
     died: daysAround(life.death),
     father: lives.get(asHandle(home?.["father_handle"])),
     mother: lives.get(asHandle(home?.["mother_handle"])),
     partners: partners.filter((partner): partner is Life => partner !== undefined && partner !== life),
+    children: life.families.flatMap(childrenOf),
   };
 }
 
 /** Comparing every pair of a common name would take quadratic time, so those who agree in something are put side by side. */
 function* pairsAmong(profiles: readonly Profile[]): Generator<readonly [Profile, Profile]> {
-  const soundsOf = (life: Life | undefined): string => (life?.names[0] ? keysOf(life.names[0]).join() : "");
+  const soundsOf = (life: Life | undefined): string => life?.names[0]?.sounds.join() ?? "";
   const idsOf = (life: Life | undefined): string => (life ? `${soundsOf(life)} ${handleOf(life.person)}` : "");
   const dayOf = (event: Data | undefined): string => `${sortValueOf(event?.["date"]) || ""}`;
   const orders: ((profile: Profile) => string)[] = [
@@ -106,20 +105,23 @@ function* pairsAmong(profiles: readonly Profile[]): Generator<readonly [Profile,
 }
 
 function compare(one: Profile, other: Profile, isRareName: boolean): Duplicates | undefined {
-  if (cannotBeOne(one, other)) return undefined;
-  // Siblings agree in much, and Jacob sounds like Joseph, so such a pair needs dates of birth as well.
-  const needsSpelling = areSiblings(one.life, other.life) && !(one.born && other.born);
-  const alike = bestLikeness(one.life, other.life);
-  if (alike < Number(needsSpelling)) return undefined;
-  const reasons = [
-    compareNames(alike, isRareName),
+  if (excludes(one, other) || excludes(other, one)) return undefined;
+  const facts = [
     ...compareEvents("birth", one.life.birth, other.life.birth),
     ...compareEvents("death", one.life.death, other.life.death),
     compareParents("father", one.father, other.father),
     compareParents("mother", one.mother, other.mother),
     comparePartners(one.partners, other.partners),
-    compareChildren(one.life, other.life),
+    compareChildren(one, other),
   ].filter((reason) => reason !== undefined);
+  // Comparing spellings is the slow part, and a common name cannot make a pair by itself.
+  if (!isRareName && facts.reduce((sum, [weight]) => sum + weight, 0) <= 0) return undefined;
+
+  // Siblings agree in much, and Jacob sounds like Joseph, so such a pair needs dates of birth as well.
+  const needsSpelling = areSiblings(one.life, other.life) && !(one.born && other.born);
+  const alike = bestLikeness(one.life, other.life);
+  if (alike < Number(needsSpelling)) return undefined;
+  const reasons = [compareNames(alike, isRareName), ...facts];
   const score = reasons.reduce((sum, [weight]) => sum + weight, 0);
   if (score < MIN_SCORE) return undefined;
   const worded = (sign: number): string =>
@@ -135,20 +137,25 @@ function compare(one: Profile, other: Profile, isRareName: boolean): Duplicates 
   };
 }
 
-function cannotBeOne(one: Profile, other: Profile): boolean {
-  const isFarAfter = (later: Days | undefined, earlier: Days | undefined, gap: number): boolean =>
-    later !== undefined && earlier !== undefined && later.first - earlier.last > gap;
-  const clashes = (a: Profile, b: Profile): boolean =>
-    isFarAfter(a.born, b.born, MAX_GAP) ||
-    isFarAfter(a.died, b.died, MAX_GAP) ||
+function isFarAfter(later: Days | undefined, earlier: Days | undefined, gap: number): boolean {
+  return later !== undefined && earlier !== undefined && later.first - earlier.last > gap;
+}
+
+/** Whether two cannot be one person. It has to be asked both ways round. */
+function excludes(one: Profile, other: Profile): boolean {
+  return (
+    isFarAfter(one.born, other.born, MAX_GAP) ||
+    isFarAfter(one.died, other.died, MAX_GAP) ||
     // A child was often named after one who had died.
-    isFarAfter(a.born, b.died, 0) ||
-    isFarAfter(a.died, b.born, MAX_LIFE) ||
-    (a.life.person["gender"] === genders.indexOf("male") && b.life.person["gender"] === genders.indexOf("female")) ||
-    a.life.families.some((family) => b.life.families.includes(family) || b.life.parentFamilies.includes(family)) ||
-    // Children of one family who were born on different days are siblings.
-    (isFarAfter(a.born, b.born, YEAR / 2) && areSiblings(a.life, b.life));
-  return clashes(one, other) || clashes(other, one);
+    isFarAfter(one.born, other.died, 0) ||
+    isFarAfter(one.died, other.born, MAX_LIFE) ||
+    (one.gender === "male" && other.gender === "female") ||
+    one.life.families.some(
+      (family) => other.life.families.includes(family) || other.life.parentFamilies.includes(family),
+    ) ||
+    // Children of one family who were born months apart are siblings.
+    (isFarAfter(one.born, other.born, YEAR / 2) && areSiblings(one.life, other.life))
+  );
 }
 
 function areSiblings(one: Life, other: Life): boolean {
@@ -157,11 +164,11 @@ function areSiblings(one: Life, other: Life): boolean {
 
 /** How alike two names are: 2 if they are the same, 1 if nearly so, 0 if they only sound alike, and -1 otherwise. */
 function likeness(one: Name, other: Name): number {
+  if (!one.sounds.some((sound) => other.sounds.includes(sound))) return -1;
   const [ours = "", theirs = ""] = [one.given[0], other.given[0]];
   const sharesSurname = (test: (a: string, b: string) => boolean): boolean =>
     one.surnames.some((surname) => other.surnames.some((its) => test(surname, its)));
   const soundsAlike = (a: string, b: string): boolean => a === b || soundOf(a) === soundOf(b);
-  if (!ours || !soundsAlike(ours, theirs) || !sharesSurname(soundsAlike)) return -1;
   // Anna Maria is not Anna Barbara, though either may be Anna or Anna M.
   const [second, its] = [one.given[1], other.given[1]];
   if (second && its && !second.startsWith(its) && !its.startsWith(second) && !soundsAlike(second, its)) return -1;
@@ -170,7 +177,9 @@ function likeness(one: Name, other: Name): number {
 }
 
 function bestLikeness(one: Life, other: Life): number {
-  return Math.max(-1, ...one.names.flatMap((name) => other.names.map((its) => likeness(name, its))));
+  let best = -1;
+  for (const name of one.names) for (const its of other.names) best = Math.max(best, likeness(name, its));
+  return best;
 }
 
 function compareNames(alike: number, isRare: boolean): Reason {
@@ -207,7 +216,7 @@ function compareParents(role: string, one: Life | undefined, other: Life | undef
   if (one === other) return [2, () => `the same ${role}, ${idOf(one.person)}`];
   const both = (): string => `${idOf(one.person)} and ${idOf(other.person)}`;
   if (bestLikeness(one, other) > 0) return [1, () => `${role}s with like names, ${both()}`];
-  const areNamed = [one, other].every(({ names }) => names.some((name) => keysOf(name).length > 0));
+  const areNamed = [one, other].every(({ names }) => names.some(({ sounds }) => sounds.length > 0));
   return areNamed ? [-3, () => `different ${role}s, ${both()}`] : undefined;
 }
 
@@ -219,9 +228,6 @@ function comparePartners(ours: readonly Life[], theirs: readonly Life[]): Reason
   return ours.length > 0 && theirs.length > 0 ? [-1, () => "different partners"] : undefined;
 }
 
-function compareChildren(one: Life, other: Life): Reason | undefined {
-  const theirs = other.families.flatMap(childrenOf);
-  return one.families.flatMap(childrenOf).some((child) => theirs.includes(child))
-    ? [4, () => "a child in common"]
-    : undefined;
+function compareChildren(one: Profile, other: Profile): Reason | undefined {
+  return one.children.some((child) => other.children.includes(child)) ? [4, () => "a child in common"] : undefined;
 }

@@ -3,7 +3,7 @@ import { asData, asEntries, asHandle, asHandles, asList, asText, type Data } fro
 import { extentOf, isRough, ROUGH_MARGIN } from "../dates/date.ts";
 import { isOwnRole, typeName } from "../model/types.ts";
 import type { Reader } from "../read/reader.ts";
-import { wordsOf } from "./spelling.ts";
+import { soundOf, wordsOf } from "./spelling.ts";
 
 /** The first and last day on which something may have happened, as Julian day numbers. Either may be infinite. */
 export interface Days {
@@ -17,6 +17,8 @@ export interface Name {
   readonly surnames: readonly string[];
   /** Nicknames, call names, prefixes and suffixes. */
   readonly others: readonly string[];
+  /** The sound of the first given name, together with that of each surname. */
+  readonly sounds: readonly string[];
 }
 
 export interface Participation {
@@ -84,11 +86,14 @@ async function gather(reader: Reader): Promise<Map<string, Life>> {
 function toName(record: Data): Name {
   const surnames = asEntries(record["surname_list"]);
   const words = (values: readonly unknown[]): string[] => wordsOf(values.map(asText).join(" "));
+  // A private name is shown as a remark in brackets, which is no name to match.
+  const given = "surname_list" in record ? words([record["first_name"]]) : [];
+  const last = words(surnames.map(({ surname }) => surname));
   return {
     record,
-    // A private name is shown as a remark in brackets, which is no name to match.
-    given: "surname_list" in record ? words([record["first_name"]]) : [],
-    surnames: words(surnames.map(({ surname }) => surname)),
+    given,
+    surnames: last,
+    sounds: given[0] ? last.map((surname) => `${soundOf(given[0]!)} ${soundOf(surname)}`) : [],
     others: words([record["nick"], record["call"], record["suffix"], ...surnames.map(({ prefix }) => prefix)]),
   };
 }
