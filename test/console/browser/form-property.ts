@@ -57,7 +57,8 @@ function readForm() {
     if (own(".checks")) {
       const ticked = all(".checks > label:has(:checked)").map((label) => ofLabel(label.textContent));
       const listed = JSON.parse(note.replace("Sends ", "")).map((item) => write(item));
-      if (String([...new Set(listed)].sort()) !== String(ticked.sort())) throw new Error(`${ticked} is not ${note}`);
+      const agree = listed.every((item) => ticked.includes(item)) && new Set(listed).size === ticked.length;
+      if (!agree) throw new Error(`${ticked} is not ${note}`);
       return `[${listed}]`;
     }
     if (own(".state")?.textContent.includes("Add item")) return `[${all(".item > .editor").map(read).filter(Boolean)}]`;
