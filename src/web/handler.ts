@@ -12,8 +12,6 @@ import { accountsExtension } from "../core/provider.ts";
 import { fromValues, valueRules, type SourceValues } from "../core/source.ts";
 import { needsBundling } from "../core/view.ts";
 import { accountsProblem } from "../features/accounts/setup.ts";
-import { createViewsExtension, hasViews } from "../features/views/extension.ts";
-import { viewResources } from "../features/views/resource.ts";
 import { AdmissionControl } from "../mcp/exchange.ts";
 import type { Extension } from "../mcp/extension.ts";
 import { AuthQueues } from "../mcp/http/authentication.ts";
@@ -27,6 +25,7 @@ import { Services } from "../runtime/services.ts";
 import { createInterpreter } from "../schema/interpreter.ts";
 import { acceptRequest, consoleLogger, environmentVariables, isWorkerd, type ExecutionContext } from "./host.ts";
 import { checkStore, Databases, RequestStore } from "./store.ts";
+import type { Views } from "./views.ts";
 import { declareCapabilities, RequestDispatcher, SelfContainedSessions, StoredSessions } from "./wire.ts";
 
 /** The options that `createHandler()` takes. `HostEnv` is the type of the host's `env`. */
@@ -40,6 +39,8 @@ export interface HandlerOptions<HostEnv = Env> extends SourceValues {
   store?: string | { prepare(sql: string): unknown } | ((env: HostEnv) => unknown);
   /** Pass `files` from this entry, for `file()` and `ctx.upload`. It needs a store. */
   files?: (runtime: never) => unknown;
+  /** Pass `views` from this entry, if a tool has a view. */
+  views?: object;
   /** Receives each record of the audit log as a line of JSON, and may return a promise. `false` overrides the app's `audit`. */
   audit?: false | ((line: string, env: HostEnv) => unknown);
   /** Keeps the host alive for the writes that follow a response. It is for a host that passes `fetch` no context, as Vercel. */
@@ -66,6 +67,7 @@ const rules: Record<keyof HandlerOptions, FieldRule> = {
   store: ["a D1 binding, a postgres:// URL or a function", (value) => typeof value !== "boolean"],
   audit: ["a function, or false", (value) => value === false || typeof value === "function"],
   files: ['the value "files", imported from "toolwright/web"', is.function[1]],
+  views: ['the value "views", imported from "toolwright/web"', is.object[1]],
   waitUntil: is.function,
   limits: is.object,
   log: is.function,
@@ -122,7 +124,7 @@ class Instance {
     this.#catalog = new Catalog([{ ...fromValues(options), name: options.name }], {
       validator,
       builtInTools: () => [],
-      builtInResources: viewResources,
+      builtInResources: (options.views as Views | undefined)?.resources,
     });
     const { config } = this.#catalog.app;
     this.#limits = resolveLimits(config.limits, options.limits);
@@ -194,7 +196,7 @@ class Instance {
   }
 
   #createServer(env: Env, lateWrites: Promise<unknown>[]): { dispatcher: RequestDispatcher; endpoint: Endpoint } {
-    const { audit, files } = this.#options;
+    const { audit, files, views } = this.#options;
     const catalog = this.#catalog;
     const log = this.#log;
     const setting = this.#storeFor(env);
@@ -218,7 +220,7 @@ class Instance {
         declareCapabilities,
         ...(files ? [files as CreateExtension] : []),
         ...accountsOf(catalog),
-        ...(hasViews(catalog) ? [createViewsExtension] : []),
+        ...(views ? [(views as Views).createExtension] : []),
       ],
       instance: { catalog, services: this.#services, openInputs },
     });
@@ -273,6 +275,8 @@ function refuseUnsupported(catalog: Catalog, options: HandlerOptions): void {
       problems.push(`The tool "${name}" is a task, which needs a worker. Serve it with createServer().`);
     if (needsBundling(definition))
       problems.push(`The view of "${name}" is a file. Pass the index that "toolwright build --for index" writes.`);
+    else if (definition.view && !options.views)
+      problems.push(`The tool "${name}" has a view. Pass "views", imported from "toolwright/web".`);
     if (own.consent && !hasStore) problems.push(`The tool "${name}" needs consent, which needs a store. ${addStore}`);
     if (own.rateLimits.length > 0 && !hasStore)
       problems.push(`The tool "${name}" has a rateLimit, which needs a store. ${addStore}`);

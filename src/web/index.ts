@@ -1,5 +1,6 @@
 export { createHandler, type Handler, type HandlerOptions } from "./handler.ts";
 export { files } from "./files.ts";
+export { views } from "./views.ts";
 export type { ExecutionContext } from "./host.ts";
 export { anyOf } from "../access/any-of.ts";
 export { apiKeys } from "../access/api-keys.ts";

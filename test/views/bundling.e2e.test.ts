@@ -158,7 +158,7 @@ test("every kind of build, and a bundle, serves the view with no bundler and no 
   await expectHandled((await import(pathToFileURL(join(out, "worker.mjs")).href)).default);
 
   linkPackages(cwd);
-  const { createHandler } = await import("../../src/web/index.ts");
+  const { createHandler } = await import(pathToFileURL(join(repository, "dist/web/index.js")).href);
   await expectHandled(createHandler((await import(pathToFileURL(join(cwd, "index/index.js")).href)).default));
 
   const unpacked = folderWith();

@@ -3,7 +3,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { createToolset } from "../../src/agent/index.ts";
 import { defineApp, result, tool, z } from "../../src/index.ts";
 import { readResult } from "../../src/view/result.ts";
-import { createHandler } from "../../src/web/index.ts";
+import { createHandler, views } from "../../src/web/index.ts";
 import { clientOf } from "../support/client.ts";
 import { connectOfficial, officialClients } from "../support/official.ts";
 import { serveInProcess } from "../support/server.ts";
@@ -76,8 +76,8 @@ test("a server without views declares none", async () => {
 });
 
 test("the URI changes with the document and its settings, and an old one still answers", async () => {
-  const views = [{}, {}, { html: "<p>New</p>" }, { csp: { connectDomains: ["https://a.example.com"] } }];
-  const wires = await Promise.all(views.map((view) => open(MODERN, { tools: { board: board(view) } })));
+  const variants = [{}, {}, { html: "<p>New</p>" }, { csp: { connectDomains: ["https://a.example.com"] } }];
+  const wires = await Promise.all(variants.map((view) => open(MODERN, { tools: { board: board(view) } })));
   const uris = await Promise.all(wires.map(uriOf));
   expect(uris[1]).toBe(uris[0]);
   expect(new Set(uris).size).toBe(3);
@@ -208,11 +208,12 @@ test("a file is found beside the file that defines its tool, also when the tool 
 });
 
 test("a handler serves a view that is ready, and refuses a file", async () => {
-  const { fetch } = createHandler({ tools: { board: board() } });
+  const { fetch } = createHandler({ tools: { board: board() }, views });
   const options = { fetch: (url, init) => fetch(new Request(url, init)) };
   const { client } = await connectOfficial(officialClients[0], "http://localhost/mcp", {}, options);
   expect(client.getServerCapabilities().extensions).toEqual({ "io.modelcontextprotocol/ui": {} });
   expect((await viewOf(client, "board")).text).toBe(html);
   const tools = { board: tool({ view: "./plain.html", execute: () => "" }) };
-  expect(() => createHandler({ tools })).toThrow("toolwright build");
+  expect(() => createHandler({ tools, views })).toThrow("toolwright build");
+  expect(() => createHandler({ tools: { board: board() } })).toThrow('Pass "views"');
 });

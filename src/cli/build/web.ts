@@ -17,6 +17,7 @@ import { loadFile, loadProject } from "../../sources/project/source.ts";
 import { lineAt, readTextFile } from "../../sources/text-file.ts";
 import { bundleViews } from "../../sources/views/index.ts";
 import { createHandler, type HandlerOptions } from "../../web/handler.ts";
+import { views } from "../../web/views.ts";
 import { compile, isOwnFile, refusal, virtualModule } from "./compiler.ts";
 
 const LISTS = ["tools", "prompts", "resources"];
@@ -27,7 +28,7 @@ const NOT_ON_WORKERD = /^(node:)?(child_process|cluster|dgram|fs|inspector|repl|
 const NEEDS_A_FILE_OR_BUN = /\bimport\.meta\.(?!env\b)\w+|\b__(dir|file)name\b|(?<![\w.])Bun\.\w+/;
 const TYPES = `import type { HandlerOptions } from "toolwright/web";
 
-declare const index: Pick<HandlerOptions, "name" | "app" | "tools" | "prompts" | "resources">;
+declare const index: Pick<HandlerOptions, "name" | "app" | "tools" | "prompts" | "resources" | "views">;
 export default index;
 `;
 
@@ -160,7 +161,7 @@ async function loadIndex(
     Object.fromEntries(exported.filter(isIn(list)).map(({ item }) => [item.name, item.definition]));
   const lists = Object.fromEntries(LISTS.map((list) => [list, definitionsIn(list)]));
   try {
-    createHandler({ app: source.app, ...lists, ...optionsFor(source, problems), log: stderrLogger });
+    createHandler({ app: source.app, ...lists, views, ...optionsFor(source, problems), log: stderrLogger });
   } catch (error) {
     problems.push(messageOf(error).replace(/^createHandler\(\) cannot serve this:\n- /, ""));
   }
@@ -174,6 +175,7 @@ function isIn(list: string): (exported: Exported) => boolean {
 
 function toCode({ root, source, exported }: Index, specifierOf: (file: string) => string): string {
   const config = findConfig(root);
+  const hasViews = exported.some(({ item }) => (item.definition as Tool).view);
   const variables = new Map(exported.map((one, index) => [one, `item${index + 1}`]));
   const imports = exported.map((one) => {
     const binding = one.key === "default" ? variables.get(one) : `{ ${one.key} as ${variables.get(one)} }`;
@@ -188,12 +190,14 @@ function toCode({ root, source, exported }: Index, specifierOf: (file: string) =
   ]);
   return [
     '// Written by "toolwright build". Run that again after adding, renaming or removing a definition, or changing a view.',
+    ...(hasViews ? ['import { views } from "toolwright/web";'] : []),
     ...(config ? [`import app from ${quote(specifierOf(config))};`] : []),
     ...imports,
     "",
     "export default {",
     `  name: ${quote(source.name)},`,
     ...(config ? ["  app,"] : []),
+    ...(hasViews ? ["  views,"] : []),
     ...lists,
     "};\n",
   ].join("\n");
