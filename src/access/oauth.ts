@@ -73,7 +73,7 @@ const rules: Record<keyof OAuthOptions, FieldRule> = {
  */
 export function oauth<Services = unknown, AppUser extends User = TokenUser>(
   options: OAuthOptions<Services, AppUser>,
-): Authenticator<Services, AppUser> {
+): Authenticator<Services, NoInfer<AppUser>> {
   checkFields("oauth()", options, rules, ["issuer"]);
   const { issuer, resource, introspection, jwksUri } = options;
   if (introspection) {

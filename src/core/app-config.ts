@@ -98,7 +98,7 @@ export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth 
   /** Overrides the default limits, such as `{ timeout: "5m", messageBytes: "16MB" }`. */
   limits?: Partial<Limits>;
   /** Further HTTP routes, by method and path, such as "POST /hooks/paid" or "GET /orders/:id". Anyone can reach them. */
-  routes?: Readonly<Record<string, RouteHandler<NoInfer<Services>, NoInfer<AppUser>>>>;
+  routes?: Readonly<Record<string, RouteHandler<NoInfer<Services>>>>;
   /** Returns the address of the app's own page for approving a call. A user whose client has no forms is sent there. */
   approvalUrl?: (id: string) => string;
   /** How many proxies stand in front of the server (`true` is one), or their addresses and ranges. Their `X-Forwarded-For` is believed. */

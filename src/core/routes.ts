@@ -6,7 +6,7 @@ import type { MaybePromise } from "./infer.ts";
 import { preview } from "./json.ts";
 
 /** What a route's function gets beside its request. Every member may be destructured. */
-export interface RouteContext<Services = unknown, AppUser = User> {
+export interface RouteContext<Services = unknown> {
   /** What the app's `services` function returned. */
   readonly services: Services;
   /** The parts of the path that `:name` stands for, decoded. */
@@ -14,7 +14,8 @@ export interface RouteContext<Services = unknown, AppUser = User> {
   /** The caller's network address, if the host tells it. */
   readonly address: string | undefined;
   /** Resolves with the caller, by the app's `authenticate`. If there is none, it throws, and the response is the refusal. */
-  readonly authenticate: () => Promise<AppUser>;
+  // With the app's own type of user here, TypeScript would settle that type before it has read a call such as `oauth()`.
+  readonly authenticate: () => Promise<User>;
   /** Tells the connected clients that a list or a resource has changed. */
   readonly notify: Notify;
   /** Lists, approves and denies the calls that wait for consent. */
@@ -31,9 +32,9 @@ export interface RouteContext<Services = unknown, AppUser = User> {
  * });
  * ```
  */
-export type RouteHandler<Services = unknown, AppUser = User> = (
+export type RouteHandler<Services = unknown> = (
   request: Request,
-  context: RouteContext<Services, AppUser>,
+  context: RouteContext<Services>,
 ) => MaybePromise<Response>;
 
 const ROUTE = /^(GET|POST|PUT|PATCH|DELETE) (\/|(\/(:[A-Za-z_]\w*|[\w.~@+-]+))+)$/;

@@ -26,7 +26,7 @@ const OWN_TOKEN = /^[\w-]{22}:[\w-]{16}:[\w-]{32}$/;
  */
 export function signIn<Services = unknown, AppUser extends User = SignedInUser>(
   options: SignInOptions<Services, AppUser>,
-): Authenticator<Services, AppUser> {
+): Authenticator<Services, NoInfer<AppUser>> {
   const settings = toSettings(options);
   const caches = new WeakMap<object, TokenCache>();
   return toAuthenticator<Services, AppUser>({
