@@ -198,9 +198,14 @@ export class MultiRoundCall implements CallRequest {
       await this.#prepareRerun(input).finally(this.expectInput());
       withdrawn.throwIfAborted();
     } else if (input.kind === "consent" || runtime.store.isShared) {
-      await Promise.all([runtime.store.events.start(), signer.useStoreKey()]).finally(this.expectInput());
+      try {
+        await Promise.all([runtime.store.events.start(), signer.useStoreKey()]).finally(this.expectInput());
+        this.#isReachable = true;
+      } catch (error) {
+        // Only consent needs the store. While that is down, any other answer can still come to this process.
+        if (input.kind === "consent") throw error;
+      }
       withdrawn.throwIfAborted();
-      this.#isReachable = true;
     }
     // A call that is already suspended has been counted, and needs no more room.
     if (this.#round && !suspended.hasRoomFor(this)) {
