@@ -26,7 +26,7 @@ app.tool({
 // An authenticator that needs services fits only an app that has them.
 const byTeam = (_: Request, { teams }: ReturnType<typeof services>) => ({ id: "team", team: teams.get("a") });
 defineApp({ services, authenticate: anyOf(keys, byTeam) });
-// @ts-expect-error
+// @ts-expect-error: the services are other ones
 defineApp({ services: () => ({ other: 1 }), authenticate: anyOf(keys, byTeam) });
-// @ts-expect-error
+// @ts-expect-error: a string is no authenticator
 anyOf(keys, "a key");
