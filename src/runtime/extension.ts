@@ -68,6 +68,8 @@ export interface RuntimeHooks {
   finishInBrowser?(id: string): Promise<void>;
   /** Carries out `ctx.account`. */
   account?(run: Run, name: string, options: AccountOptions): Promise<string>;
+  /** Whether the task with this id has ended or is gone, so that a page which was made for it is of no more use. */
+  hasTaskEnded?(id: string): Promise<boolean>;
   /** Runs when the server starts, and again after each reload. */
   start?(options: StartOptions): Promise<void>;
   /** Runs when a shutdown begins, while the calls in flight are still being served. */

@@ -116,6 +116,18 @@ test("the pages that wait for one user are bounded", async () => {
   expect(textOf(await (await callerOn(server, "bob"))("take"))).toContain("/uploads/");
 });
 
+test("a cancelled task's page takes no file, and does not count against the limit", async () => {
+  const load = tool({ task: true, execute: async (_, ctx) => (await ctx.upload("sheet", "Which?")).name });
+  const call = await callerOn(await serveFiles({ more: { load }, limits: { openQuestions: 4 } }), "ada");
+  const urls = [];
+  for (let count = 0; count < 3; count++) {
+    const waiting = await call("load");
+    urls.push(urlIn(waiting));
+    await call("task_cancel", { taskId: waiting._meta["toolwright/task"].taskId });
+  }
+  expect((await post(urls[2], "a", "a.txt", as("ada"))).status).toBe(404);
+});
+
 /** Begins a post whose file the test then writes by hand. */
 function beginPost(url) {
   const headers = { ...as("ada").headers, "content-type": "multipart/form-data; boundary=b" };

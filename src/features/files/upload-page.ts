@@ -12,7 +12,7 @@ import { inSizeUnits, isMimeType, toFileName, typeOfName, UNKNOWN_TYPE } from ".
 import { FileTooLarge, NoRoom } from "./room.ts";
 import type { SavedFile, StoredFiles } from "./stored-files.ts";
 import type { Transfer, Transfers } from "./transfers.ts";
-import { uploadLinks, whyNotAccepted, type UploadLink } from "./upload.ts";
+import { dropIfAbandoned, uploadLinks, whyNotAccepted, type UploadLink } from "./upload.ts";
 import { admitOwner, linkExpired, siteOf, type Owner } from "./visitor.ts";
 
 /** Shows an upload page, or takes the file that it posts. A link takes one file. */
@@ -24,7 +24,7 @@ export async function serveUpload(
 ): Promise<Response> {
   const links = uploadLinks(runtime);
   const record = runtime.store.mayHaveData ? await links.get(idIn(request.url, UPLOAD_PATH)) : undefined;
-  if (!record) return linkExpired(runtime);
+  if (!record || (await dropIfAbandoned(runtime, record))) return linkExpired(runtime);
   const link = JSON.parse(record.value) as UploadLink;
   if (request.method === "POST" && !isSameOrigin(request.withoutBody(), link.endpoint)) return forgedPost();
   const owner = await admitOwner(runtime, request, record.owner);

@@ -16,7 +16,7 @@ import { awaitInBrowser, LinkRequired, opensLinks } from "../../runtime/call/lin
 import type { Run } from "../../runtime/call/run.ts";
 import type { ReadableFile } from "../../runtime/deps.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { Records } from "../../store/records.ts";
+import { Records, type StoredRecord } from "../../store/records.ts";
 import { endpointOf, noEndpoint } from "./addresses.ts";
 import { readWhole, toStream } from "./bytes.ts";
 import { essenceOf } from "./names.ts";
@@ -44,6 +44,15 @@ export interface UploadLink extends Omit<WantedFile, "key" | "maxBytes"> {
 
 export function uploadLinks({ store }: Runtime): Records {
   return new Records(store, "upload");
+}
+
+/** Deletes the link of a task that has ended without its file, as by a cancellation. Returns whether it did. */
+export async function dropIfAbandoned(runtime: Runtime, { key, value }: StoredRecord): Promise<boolean> {
+  const { task } = JSON.parse(value) as UploadLink;
+  const tasks = runtime.extensions.find((extension) => extension.hasTaskEnded !== undefined);
+  if (task === undefined || !(await tasks?.hasTaskEnded!(task))) return false;
+  await uploadLinks(runtime).delete(key);
+  return true;
 }
 
 const ACCEPT: FieldRule = [
@@ -143,8 +152,12 @@ async function storeLink(runtime: Runtime, run: Run, link: UploadLink, ttl: numb
   const own = await links.list({ owner, limit: Number.MAX_SAFE_INTEGER });
   const earlier = own.find(({ value }) => (JSON.parse(value) as UploadLink).slot === link.slot);
   const usage = { total: await links.count(), own: run.deps.shareOf(principal) === undefined ? undefined : own.length };
-  if (!earlier && !fitsFairShare(runtime.limits.openQuestions, usage))
+  if (!earlier && !fitsFairShare(runtime.limits.openQuestions, usage)) {
+    let hasDropped = false;
+    for (const record of await links.list()) if (await dropIfAbandoned(runtime, record)) hasDropped = true;
+    if (hasDropped) return storeLink(runtime, run, link, ttl);
     throw new ToolError("Too many calls wait for an upload already. Try again later.", { reason: "busy" });
+  }
   const key = earlier?.key ?? randomId();
   await links.put({ key, owner, value: JSON.stringify(link), expiresAt: expiryAfter(ttl) });
   return key;

@@ -12,7 +12,7 @@ import { taskMethods } from "./mcp/methods.ts";
 import { subscribeToTasks, TASKS_EXTENSION } from "./mcp/shapes.ts";
 import { TaskQueue } from "./queue/task-queue.ts";
 import type { Job } from "./queue/task-runner.ts";
-import type { TaskResult } from "./queue/task.ts";
+import { hasEnded, type TaskResult } from "./queue/task.ts";
 import { runTask } from "./run.ts";
 import { TaskService } from "./service.ts";
 import { hasTaskTools, taskOptionsOf } from "./stored-call.ts";
@@ -71,6 +71,11 @@ export class TasksExtension implements Extension {
 
   finishInBrowser(id: string): Promise<void> {
     return resumeAfterLink(this.admin, id);
+  }
+
+  async hasTaskEnded(id: string): Promise<boolean> {
+    const task = await this.queue.get(id);
+    return task === undefined || hasEnded(task);
   }
 
   /** Tasks are declared only if a tool has them, so that clients treat a server without any as a plain one. */
