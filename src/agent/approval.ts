@@ -1,13 +1,16 @@
 // An agent framework asks for approval before a call, and later says that it was given. That word comes from a history
 // which a browser may hold, so it is not enough. A request is stored when the model makes the call, tied to the user, the
 // tool, the arguments, the question and the call's id. The approval counts only if it can use that request up.
+import type { Requester } from "../access/audit.ts";
 import { consentMessage } from "../access/consent-form.ts";
 import { TOOL_CONSENT_KEY } from "../access/consent.ts";
 import { grantHolders, ownerOf, type Principal } from "../access/principal.ts";
 import { isRemembered } from "../access/remembered-consent.ts";
 import { missingScopes, scopesOf } from "../access/scopes.ts";
+import type { Client } from "../core/context.ts";
 import { digest } from "../core/crypto.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
+import { getOwn } from "../core/json.ts";
 import { expiryAfter } from "../core/limits.ts";
 import { FORWARDING_TOOLS } from "../features/search/tools.ts";
 import { authorsQuestion } from "../runtime/call/consent-message.ts";
@@ -16,6 +19,7 @@ import type { ApprovalSubject, CallRequest } from "../runtime/call/request.ts";
 import type { ToolEntry } from "../runtime/catalog/entries.ts";
 import type { ListedTool } from "../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import { parseJson } from "../schema/values.ts";
 import type { Binding } from "../store/consents.ts";
 import { readArguments } from "./arguments.ts";
 
@@ -26,20 +30,28 @@ export interface ModelCall {
   readonly input: unknown;
 }
 
+/** What a stored request keeps of its call, by which a denial finds it. */
+export interface AskedCall {
+  readonly callId: string;
+  readonly name: string;
+}
+
 /** The tool that a call needs consent for, with the arguments that it would get. */
 interface Guarded {
   readonly subject: ApprovalSubject;
   readonly shown: object;
 }
 
-/** The approvals of one user's calls. Neither `open` nor `question` rejects, since that would end the agent's whole run. */
+/** The approvals of one user's calls. No method rejects, since that would end the agent's whole run. */
 export class FrameworkApprovals {
   readonly #runtime: Runtime;
   readonly #principal: Principal;
+  readonly #client: Client;
 
-  constructor(runtime: Runtime, principal: Principal) {
+  constructor(runtime: Runtime, { principal, client }: Required<Requester>) {
     this.#runtime = runtime;
     this.#principal = principal;
+    this.#client = client;
   }
 
   /** Whether a call of the tool can need an approval. */
@@ -54,8 +66,26 @@ export class FrameworkApprovals {
     await this.#ifGuarded(call, async ({ subject }) => {
       const binding = this.#bind(call, subject);
       const expires_at = expiryAfter(limits.approvalTtl);
-      await store.consents.addRequest({ ...binding, id: binding.digest, state: "asked", details: "", expires_at });
+      const details = JSON.stringify({ callId: call.id, name: call.name } satisfies AskedCall);
+      await store.consents.addRequest({ ...binding, id: binding.digest, state: "asked", details, expires_at });
     });
+  }
+
+  /** Removes the stored requests of the calls that the user has denied, so that no approval can follow, and audits each once. */
+  async recordDenials(isDenied: (call: AskedCall) => boolean): Promise<void> {
+    const { store, deps, log } = this.#runtime;
+    const requester = { principal: this.#principal, client: this.#client };
+    try {
+      for (const request of await store.consents.asked(ownerOf(this.#principal))) {
+        // The same user may have been asked by an MCP client, and such a request names no call.
+        const call = parseJson(request.details);
+        if (!isAskedCall(call) || !isDenied(call)) continue;
+        if (await store.consents.takeAsked(request.id, request))
+          deps.audit?.({ event: "consent", kind: "tool", name: request.tool, outcome: "declined" }, requester);
+      }
+    } catch (error) {
+      log("error", `Cannot record a denial: ${messageOf(error)}`);
+    }
   }
 
   /** Returns what to ask the user, or undefined if the call needs no approval or would be refused before that. */
@@ -120,6 +150,10 @@ export class FrameworkApprovals {
 
 export function hasScopes(principal: Principal, { rules }: ToolEntry): boolean {
   return rules.scopes.length === 0 || missingScopes(rules.scopes, scopesOf(principal)).length === 0;
+}
+
+function isAskedCall(details: unknown): details is AskedCall {
+  return typeof getOwn(details, "callId") === "string";
 }
 
 /** Whether the tool is one of search's, which hand their request on to the tool that they name. */

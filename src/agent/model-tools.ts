@@ -84,7 +84,7 @@ export class ModelTools {
     this.#caller = caller;
     this.#principal = { ...caller.principal, target };
     this.#callbacks = callbacks;
-    this.approvals = new FrameworkApprovals(caller.runtime, this.#principal);
+    this.approvals = new FrameworkApprovals(caller.runtime, { principal: this.#principal, client: caller.client });
   }
 
   /** Whether the schemas are written for a provider's strict mode. */

@@ -1,7 +1,8 @@
 import type { ConsentApi } from "../core/consent-api.ts";
 import type { Client } from "../core/context.ts";
+import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
-import { omitUndefined } from "../core/json.ts";
+import { getOwn, omitUndefined } from "../core/json.ts";
 import { targets, type Target } from "../core/target.ts";
 import { givenAccounts } from "../features/accounts/given.ts";
 import { downloadHeaders } from "../features/files/headers.ts";
@@ -9,6 +10,7 @@ import type { ToolListing } from "../runtime/catalog/entries.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { toOptions } from "../server/runtime.ts";
 import {
+  recordAiSdkDenials,
   toAiSdkApproval,
   toAiSdkTools,
   type AiSdkApproval,
@@ -55,6 +57,8 @@ export interface Toolset {
   readonly aiSdk: (options?: AiSdkOptions) => Record<string, AiSdkTool>;
   /** Returns the `toolApproval` for the Vercel AI SDK. Give it the same options as `aiSdk()`. */
   readonly aiSdkApproval: (options?: AiSdkOptions) => AiSdkApproval;
+  /** Audits the user's denials in the Vercel AI SDK's `messages`, and makes them final. That SDK tells no tool of one. */
+  readonly recordDenials: (messages: readonly { readonly role: string; readonly content: unknown }[]) => Promise<void>;
   /** Returns the `tools` for an agent of the OpenAI Agents SDK. */
   readonly openaiAgents: (options?: StrictOptions) => OpenAiAgentsTool[];
   /** Returns the declarations for OpenAI's Responses API, and the function that answers its calls. */
@@ -144,6 +148,13 @@ function toolsetFor(
     aiSdkApproval(options = {}) {
       checkFields("aiSdkApproval()", options, aiSdkRules);
       return toAiSdkApproval(toolsFor(options.target));
+    },
+    async recordDenials(messages) {
+      checkUsable(caller);
+      // The messages of `useChat` have `parts`, and their denials would be missed without a word.
+      if (!Array.isArray(messages) || messages.some((message) => getOwn(message, "content") === undefined))
+        throw new SetupError("recordDenials() takes the model's messages, as convertToModelMessages() gives them.");
+      await recordAiSdkDenials(toolsFor(), messages);
     },
     openaiAgents: (options = {}) => toOpenAiAgentsTools(providerTools("openaiAgents()", "openai", options), options),
     openaiResponses: (options = {}) =>

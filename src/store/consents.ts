@@ -89,6 +89,13 @@ export class ConsentTable {
     return (await this.#query(sql, id, owner, tool, digest, Date.now())).length > 0;
   }
 
+  /** Returns the requests that are being shown to `owner`. */
+  asked(owner: string): Promise<RequestRow[]> {
+    const sql = `SELECT ${REQUEST_COLUMNS} FROM ${REQUESTS}
+      WHERE app = :app AND owner = ? AND state = 'asked' AND expires_at > ?`;
+    return this.#query(sql, owner, Date.now());
+  }
+
   /** Uses up a verdict on the call, and a denial first. Only one attempt gets each, across all processes. */
   async takeVerdict({ owner, tool, digest }: Binding): Promise<Verdict | undefined> {
     const one = `SELECT id FROM ${REQUESTS} WHERE state IN ${VERDICTS} AND ${BOUND} ORDER BY state DESC LIMIT 1`;

@@ -44,6 +44,37 @@ describe("in the AI SDK", () => {
     expect(paid).toEqual([]);
   });
 
+  test.each(storeKinds)("recordDenials audits a denial once, and no approval can follow it, on %s", async (kind) => {
+    const { toolset, paid } = await setUp({ store: await emptyStore(kind) });
+    const asked = await generate(toolset.aiSdk(), [[...PAY, ["pay", { amount: 6 }]]]);
+    const messages = answered(asked);
+    messages.at(-1).content[0].approved = false;
+    await toolset.as({ id: "bob" }).recordDenials(messages);
+    expect(toolset.audited()).toEqual([]);
+    await toolset.recordDenials([...messages, { role: "user", content: "Not the first." }]);
+    expect(toolset.audited()).toMatchObject([{ event: "consent", name: "pay", outcome: "declined", user: "ada" }]);
+    await toolset.recordDenials(messages);
+    expect(toolset.audited()).toHaveLength(1);
+    const { outputs } = await generate(toolset.aiSdk(), [], { messages: answered(asked) });
+    expect(outputs[0].value).toMatch(REFUSED);
+    expect(paid).toEqual([["ada", 6]]);
+  });
+
+  test("an old denial does not count against a later call with the same id", async () => {
+    const { toolset, paid } = await setUp();
+    const denied = answered(await generate(toolset.aiSdk(), [PAY]), false);
+    await toolset.recordDenials(denied);
+    const messages = answered(await generate(toolset.aiSdk(), [PAY], { messages: denied }));
+    await toolset.recordDenials(messages);
+    await generate(toolset.aiSdk(), [], { messages });
+    expect(paid).toEqual([["ada", 5]]);
+  });
+
+  test("recordDenials refuses the messages of useChat", async () => {
+    const { toolset } = await setUp();
+    await expect(toolset.recordDenials([{ role: "user", parts: [] }] as any)).rejects.toThrow("convertToModelMessages");
+  });
+
   test.each([
     ["needsApproval", () => undefined],
     ["our toolApproval", (toolset) => toolset.aiSdkApproval()],
@@ -231,9 +262,12 @@ describe("in the OpenAI Agents SDK", () => {
     expect(paid).toEqual([["ada", 5]]);
   });
 
-  test("a rejected call does not run", async () => {
+  test.each([false, true])("a rejection is audited and final, with alwaysReject: %s", async (alwaysReject) => {
     const { toolset, paid } = await setUp();
-    await resume(toolset, await interrupt(toolset), (state, item) => state.reject(item));
+    const saved = await interrupt(toolset);
+    await resume(toolset, saved, (state, item) => state.reject(item, { alwaysReject }));
+    expect(toolset.audited()).toMatchObject([{ event: "consent", name: "pay", outcome: "declined", user: "ada" }]);
+    expect(await resume(toolset, saved)).toEqual([expect.stringMatching(REFUSED)]);
     expect(paid).toEqual([]);
   });
 

@@ -98,6 +98,24 @@ export function toAiSdkApproval(tools: ModelTools): AiSdkApproval {
   return approval;
 }
 
+/** Records the denials that the model has not read yet. An older one may share its call's id with a new request. */
+export async function recordAiSdkDenials(tools: ModelTools, messages: readonly unknown[]): Promise<void> {
+  const lastTurn = messages.findLastIndex((message) => getOwn(message, "role") === "assistant");
+  const denials = messages
+    .slice(lastTurn + 1)
+    .flatMap((message) => partsOf(message, "tool"))
+    .filter((part) => part["type"] === "tool-approval-response" && part["approved"] === false);
+  if (denials.length === 0) return;
+  const approvalIds = new Set(denials.map((part) => part["approvalId"]));
+  const turn = partsOf(messages[lastTurn], "assistant");
+  const requests = turn.filter((part) => approvalIds.has(part["approvalId"]));
+  const callIds = new Set(requests.map((part) => part["toolCallId"]));
+  const calls = turn.filter((part) => callIds.has(part["toolCallId"]));
+  await tools.approvals.recordDenials(({ callId, name }) =>
+    calls.some((part) => part["toolCallId"] === callId && part["toolName"] === name),
+  );
+}
+
 /** Yields the call's progress, and its result last, since the SDK ignores what a generator returns. */
 async function* execute(tools: ModelTools, call: ModelCall, context: CallContext): AsyncGenerator<AiSdkOutput> {
   const updates: Progress[] = [];

@@ -7,6 +7,7 @@ import { PDF_NAME, type StrictOptions } from "./openai.ts";
 /** The part of the SDK's `RunContext` that a tool needs. */
 interface RunContext {
   isToolApproved(approval: { toolName: string; callId: string }): boolean | undefined;
+  toJSON(): { approvals: Record<string, { rejected: boolean | string[] }> };
 }
 
 type OutputPart =
@@ -22,7 +23,7 @@ export interface OpenAiAgentsTool {
   /** The SDK's type demands these keywords, though it sends any JSON Schema as it is. */
   parameters: { type: "object"; properties: Record<string, object>; required: string[]; additionalProperties: false };
   strict: boolean;
-  isEnabled: () => Promise<boolean>;
+  isEnabled: (context: RunContext) => Promise<boolean>;
   needsApproval: (context: RunContext, input: unknown, callId?: string) => Promise<boolean>;
   invoke: (
     context: RunContext,
@@ -39,7 +40,15 @@ export function toOpenAiAgentsTools(tools: ModelTools, { media = true }: StrictO
     description,
     parameters: parameters as OpenAiAgentsTool["parameters"],
     strict: tools.isStrict,
-    isEnabled: async () => true,
+
+    // The SDK tells a tool nothing of a rejection, but it calls this before the model's next turn.
+    async isEnabled(context) {
+      if (approvals.mayAsk(name) && hasRejection(context, name))
+        await approvals.recordDenials(
+          (call) => call.name === name && context.isToolApproved({ toolName: name, callId: call.callId }) === false,
+        );
+      return true;
+    },
 
     async needsApproval(context, input, callId = "") {
       // The SDK has rounded such a number here, so an approval could not be tied to its digits. `ask` is asked instead.
@@ -65,4 +74,9 @@ export function toOpenAiAgentsTools(tools: ModelTools, { media = true }: StrictO
       });
     },
   }));
+}
+
+function hasRejection(context: RunContext, name: string): boolean {
+  const rejected = context.toJSON().approvals[name]?.rejected;
+  return Array.isArray(rejected) ? rejected.length > 0 : rejected === true;
 }
