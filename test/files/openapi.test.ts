@@ -57,7 +57,7 @@ test("a reply that breaks off is no file", async () => {
 });
 
 test("a write whose file is too large says that it was carried out, and stops reading", async () => {
-  let closed;
+  let closed: Promise<unknown>;
   const endless = (_, response) => {
     closed = once(response, "close");
     response.writeHead(201, PDF).write(bytesOf(1_000_000));
