@@ -45,4 +45,4 @@ test("a union that refers to itself many times is typed as JSON", () => {
   const self = { $ref: "#/properties/x" };
   const { members } = buildForm(formOf({ anyOf: Array.from({ length: 200 }, () => self) }), {});
   expect(members![0]!.field.control.kind).toBe("json");
-}, 5000);
+});

@@ -65,7 +65,8 @@ function alternativesOf(
   depth = 0,
   budget = { left: MAX_ALTERNATIVES },
 ): JsonSchema[] {
-  if (!isRecord(given) || depth > MAX_DEPTH || --budget.left < 0) return [{}];
+  budget.left--;
+  if (!isRecord(given) || depth > MAX_DEPTH || budget.left < 0) return [{}];
   const { $ref, allOf, anyOf, oneOf, title, ...own } = given;
   const expand = (schema: unknown): JsonSchema[] => alternativesOf(schema, resolve, depth + 1, budget);
   const parts = [typeof $ref === "string" ? [resolve($ref)] : [], allOf ?? []].flat().map(expand);
