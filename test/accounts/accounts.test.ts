@@ -27,8 +27,10 @@ async function start({ kind = "sqlite", onHandler = false } = {}) {
   const replicas = [];
   let requests = 0;
   const url = `${await listenFor((request, response) => replicas[requests++ % 2].handler(request, response))}/mcp`;
-  const stop = () => Promise.all(replicas.splice(0).map((replica) => replica.close()));
-  onTestFinished(async () => void (await stop()));
+  async function stop() {
+    await Promise.all(replicas.splice(0).map((replica) => replica.close()));
+  }
+  onTestFinished(stop);
 
   async function restart(changes = {}) {
     await stop();
