@@ -113,7 +113,10 @@ describe.each(storeKinds)("on %s", (kind) => {
       };
 
       expect([await resultOf("completed"), await resultOf("refused")]).toEqual([shipped("completed"), "Out of stock."]);
-      for (const status of ["failed", "cancelled"]) expect((await dee.get(tasks[status])).status).toBe(status);
+      expect((await dee.get(tasks.cancelled)).status).toBe("cancelled");
+      // Since format 3, a task whose tool throws is completed, with a failed result.
+      const failure = format < 3 ? { status: "failed" } : { status: "completed", result: { isError: true } };
+      expect(await dee.get(tasks.failed)).toMatchObject(failure);
       expect(await (await tasksClient(server, "ada")).get(tasks.asking)).toBeUndefined();
 
       await answer("asking", "Where to?", { town: "Lima" });
