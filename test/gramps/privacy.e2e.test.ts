@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { gramps } from "../../src/gramps/index.ts";
-import { kinds } from "../../src/gramps/model/kinds.ts";
+import { keyOf, kinds, linksIn } from "../../src/gramps/model/kinds.ts";
 import { Lifespans } from "../../src/gramps/privacy/alive.ts";
 import { kindsWithDuplicates } from "../../src/gramps/research/duplicates.ts";
 import { clientOf } from "../support/client.ts";
@@ -200,6 +200,32 @@ This person may be alive`);
       const restarted = await clientOf(gramps({ url: api.url, username: "owner", password: "owner-pw", env: {} }));
       expect((await restarted.call("undo", { change: 1, force: true })).text).toMatch(/^Undid/);
       expect(snapshot()).toEqual(before);
+    });
+
+    test("of any two people that it accepts keeps every link, shows no marker, and is undone", async () => {
+      const { ok, call, snapshot } = await marked({ tree: withStrangers() });
+      const before = snapshot();
+      // A living person's tags are kept as words, in a private note.
+      const evidence = (tree) =>
+        linksIn(Object.values(tree))
+          .filter(({ kind }) => !/person|family|tag/.test(kind))
+          .map(keyOf);
+      const ids = ["I1", "I3", "I4", "I7"];
+      let merged = 0;
+      for (const [keep, duplicate] of ids.flatMap((one) => ids.map((other) => [one, other]))) {
+        if ((await call("merge", { kind: "person", keep, duplicate })).isError) continue;
+        merged++;
+        const answers = [await ok("merge", { kind: "person", keep, duplicate, preview: false })];
+        answers.push(await ok("get_person_extended", { handle: keep }));
+        for (const kind of ["event", "note", "citation", "media"])
+          answers.push(await ok("list_objects", { kind, pagesize: 200 }));
+        expect(answers.join("\n"), `${duplicate} into ${keep}`).not.toMatch(LEAK);
+        const kept = new Set(evidence(snapshot()));
+        expect(evidence(before).filter((key) => !kept.has(key))).toEqual([]);
+        await ok("undo");
+        expect(snapshot()).toEqual(before);
+      }
+      expect(merged).toBeGreaterThan(3);
     });
 
     test("keeps a hidden value that differs in a private note", async () => {
