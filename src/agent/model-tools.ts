@@ -134,7 +134,11 @@ export class ModelTools {
     if (isViewOnly(tool.listing)) return refuse(new RequestError("invalid", `Unknown tool ${preview(name)}.`));
     const { args, problem } = readArguments(input, runtime.limits);
     if (!args) return refuse(new BadArguments(tool.listing.name, problem));
-    return tracedCall(tool.entry.name, () => runtime.callTool(tool, args, request));
+    const outcome = await tracedCall(tool.entry.name, () => runtime.callTool(tool, args, request));
+    // The model may ask another replica for the rest of a truncated text.
+    const { overflow } = runtime.deps;
+    if (overflow.writes.size === 0) return outcome;
+    return { ...outcome, result: (await overflow.whenStored(outcome.result)) as ToolOutcome["result"] };
   }
 
   #failure(error: unknown, name: string): ToolOutcome {
@@ -158,6 +162,7 @@ export class ModelTools {
       signal,
       meta,
       takeApproval,
+      model: "unknown",
       // The client declares a capability only if it has the function, and the runtime checks that first.
       ask: (question, withdrawn) => callbacks.ask!({ ...question, ...call }, { signal: withdrawn }),
       sample: (params, withdrawn) => callbacks.sample!(params, { signal: withdrawn }),

@@ -33,6 +33,8 @@ export type Reply = Answer | boolean | "remember";
 export interface Responder extends Pick<CallRequest, "meta" | "consent" | "takeApproval"> {
   readonly signal?: AbortSignal | undefined;
   readonly roots?: readonly Root[] | undefined;
+  /** The name of the model that `sample` answers with, as the tool is told it. */
+  readonly model: string;
   ask(question: Question, withdrawn: AbortSignal): MaybePromise<Reply>;
   sample(params: SamplingParams, withdrawn: AbortSignal): MaybePromise<string>;
   progress(update: ProgressUpdate): void;
@@ -81,7 +83,7 @@ export class InProcessRequest implements CallRequest {
     if (input.kind === "roots") return { roots: responder.roots ?? [] };
     if (input.kind === "sample") {
       const text = await responder.sample(input.params, withdrawn);
-      return { role: "assistant", model: "scripted", content: { type: "text", text } };
+      return { role: "assistant", model: responder.model, content: { type: "text", text } };
     }
     // A task that the same user has started on stdio may be waiting for a path on the server's machine.
     if (input.kind === "input" && input.isForPerson && this.principal.remote)

@@ -9,7 +9,10 @@ import { createResourceReader } from "./read-resource.ts";
 export interface SharedOptions extends CommonOptions {
   /** The tokens that `ctx.account` gives, for an app that keeps its users' tokens itself. */
   accounts?: GivenAccounts;
-  /** Adds the tool `read_resource`, with which the model reads linked resources and the rest of a truncated text. */
+  /**
+   * By default the tool `read_resource` reads only the rest of a truncated text. With `true` it reads the app's
+   * resources too, and with `false` there is no such tool.
+   */
   readResource?: boolean;
   /** With `false`, the toolset only starts tasks, and other processes on the same store run them. */
   worker?: boolean;
@@ -51,13 +54,14 @@ export async function leaseRuntime(options: SharedOptions): Promise<RuntimeLease
   };
 }
 
-async function start({ readResource = false, worker = true, ...options }: SharedOptions): Promise<Runtime> {
+async function start({ readResource, worker = true, ...options }: SharedOptions): Promise<Runtime> {
+  const hasReader = readResource !== false;
   const runtime = await createRuntime({
     ...options,
     skipViews: true,
-    extensions: readResource ? [createResourceReader] : [],
+    extensions: hasReader ? [(created) => createResourceReader(created, readResource === true)] : [],
   });
-  runtime.deps.overflow.isReadable = readResource;
+  runtime.deps.overflow.isReadable = hasReader;
   await startRuntime(runtime, { isWorker: worker });
   return runtime;
 }

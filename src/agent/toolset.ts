@@ -5,7 +5,6 @@ import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { getOwn, omitUndefined } from "../core/json.ts";
 import { targets, type Target } from "../core/target.ts";
 import { givenAccounts } from "../features/accounts/given.ts";
-import { downloadHeaders } from "../features/files/headers.ts";
 import type { ToolListing } from "../runtime/catalog/entries.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { toOptions } from "../server/runtime.ts";
@@ -28,6 +27,7 @@ import {
   type StrictOptions,
 } from "./adapters/openai.ts";
 import { Caller, toToolsetResult, USER, type AnyUser, type ToolsetResult } from "./caller.ts";
+import { download } from "./download.ts";
 import type { MediaOptions } from "./model-content.ts";
 import { checkCallOptions, checkUsable, ModelTools, type Callbacks, type CallOptions } from "./model-tools.ts";
 import { overTheWire } from "./request.ts";
@@ -69,7 +69,7 @@ export interface Toolset {
   readonly anthropic: (options?: StrictOptions) => AnthropicFunctions;
   /** Returns the declarations for the Gemini API, and the function that answers its calls. */
   readonly gemini: (options?: MediaOptions) => GeminiFunctions;
-  /** Returns the download of a `file()` that a result has linked to. Its status is 404 unless the file is this user's. */
+  /** Returns the download of a `file()`, or of the rest of a truncated text. Its status is 404 unless that is this user's. */
   readonly download: (uri: string) => Promise<Response>;
   /** Grants, revokes and checks standing consent. Each method acts for this toolset's user by default. */
   readonly consent: ConsentApi;
@@ -167,9 +167,7 @@ function toolsetFor(
     },
     async download(uri) {
       checkUsable(caller);
-      const file = await runtime.deps.files()?.open(uri, principal);
-      if (!file) return new Response("There is no such file. It may have expired.", { status: 404 });
-      return new Response(file.stream(), { headers: { ...downloadHeaders(file), "content-length": `${file.size}` } });
+      return download(caller, uri);
     },
     consent: caller.consent,
     close: async () => caller.disconnect(),

@@ -54,6 +54,7 @@ export class ScriptedResponder implements Responder {
   readonly consent: Responder["consent"];
   readonly signal: Responder["signal"];
   readonly roots: Responder["roots"];
+  readonly model = "scripted";
   readonly seen = { progress: [] as Progress[], logs: [] as LogEntry[], questions: [] as AskedQuestion[] };
   /** A mistake in the script. It fails the test, even if the tool catches the error. */
   mistake: unknown;

@@ -39,7 +39,7 @@ describe.each(Object.entries(hosts))("in %s", (name, host) => {
     };
     const toolset = await toolsetOf({ tools });
     const { declared, results } = await host(toolset, [["whoami", { user: { id: "root" } }]]);
-    expect(Object.keys(declared)).toEqual(["whoami"]);
+    expect(Object.keys(declared)).toEqual(["whoami", "read_resource"]);
     expect(results[0]!.text).toBe("ada");
     expect((await host(toolset.as({ id: "root" }), [["admin", {}]])).results[0]!.text).toBe("ran");
   });
@@ -166,17 +166,19 @@ describe.each(Object.entries(hosts))("in %s", (name, host) => {
   });
 
   test("a cut text does not point to a resource that the model cannot read", async () => {
-    const { text } = await only({ execute: () => "line\n".repeat(20) }, { limits: { textLines: 2 } });
+    const { text } = await only(
+      { execute: () => "line\n".repeat(20) },
+      { limits: { textLines: 2 }, readResource: false },
+    );
     expect(text).toContain("Ask for less at a time.");
     expect(text).not.toContain("toolwright://");
   });
 
-  test("with readResource, the model reads a cut text to its end, and linked resources", async () => {
+  test("the model reads a cut text to its end, and no other resource", async () => {
     const whole = "é0123456789".repeat(30);
     const toolset = await toolsetOf({
       tools: { long: tool({ execute: () => whole }) },
       resources: { menu: resource({ uri: "shop://menu", execute: () => "Tea" }) },
-      readResource: true,
       limits: { textBytes: 100 },
     });
     const say = async (tool, input) => (await host(toolset, [[tool, input]])).results[0]!.text;
@@ -187,14 +189,14 @@ describe.each(Object.entries(hosts))("in %s", (name, host) => {
       page = uri && (await say("read_resource", { uri }));
     }
     expect(read).toBe(whole);
-    expect(await say("read_resource", { uri: "shop://menu" })).toBe("Tea");
+    expect(await say("read_resource", { uri: "shop://menu" })).toContain("is not the rest of a truncated result");
   });
 
   test("a task that outlasts the call hands back its id, and the model follows it", async () => {
     const { promise, resolve } = withResolvers();
     const definition = { task: true, execute: () => promise.then(() => "Finished.") };
     const { text, declared, toolset } = await only(definition, { limits: { taskWait: 1 } });
-    expect(Object.keys(declared)).toEqual(["it", "task_status", "task_answer", "task_cancel"]);
+    expect(Object.keys(declared)).toEqual(["it", "task_status", "task_answer", "task_cancel", "read_resource"]);
     const taskId = /as the task (\S+),/.exec(text)![1];
     const status = async (user) => (await host(toolset.as({ id: user }), [["task_status", { taskId }]])).results[0]!;
     resolve();
@@ -208,7 +210,13 @@ describe.each(Object.entries(hosts))("in %s", (name, host) => {
       ["call_tool", { name: "echo", arguments: { say: "hello" } }],
     ];
     const { declared, results } = await host(await toolsetOf({ tools: { echo }, search: true }), calls);
-    expect(Object.keys(declared)).toEqual(["search_tools", "describe_tool", "call_read_tool", "call_tool"]);
+    expect(Object.keys(declared)).toEqual([
+      "search_tools",
+      "describe_tool",
+      "call_read_tool",
+      "call_tool",
+      "read_resource",
+    ]);
     expect(results[0]!.text).toContain("echo");
     expect(results[1]!.text).toBe("hello");
   });
@@ -251,14 +259,18 @@ describe("dialects", () => {
       filter: isLowered ? '{"a":2}' : { a: 2 },
       ...(target === "openai-strict" && { tag: null }),
     };
-    const turn = await hosts[host]!(await toolsetOf({ tools: { find } }), [[listed!.name, input]], options);
+    const turn = await hosts[host]!(
+      await toolsetOf({ tools: { find }, readResource: false }),
+      [[listed!.name, input]],
+      options,
+    );
     expect(turn.declared).toEqual({ [listed!.name]: listed!.inputSchema });
     expect(JSON.parse(turn.results[0]!.text)).toEqual({ size: 1, filter: { a: 2 } });
     expect(turn.sent.includes('"strict":true')).toBe(target.endsWith("-strict"));
   });
 
   test("a change to one declaration does not reach the next", async () => {
-    const toolset = await toolsetOf({ tools: { find } });
+    const toolset = await toolsetOf({ tools: { find }, readResource: false });
     toolset.anthropic().tools[0]!.input_schema["properties"] = {};
     expect(toolset.anthropic().tools[0]!.input_schema["properties"]).toHaveProperty("size");
   });

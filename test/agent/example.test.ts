@@ -42,7 +42,11 @@ describe.each(Object.entries(ways))("examples/shop runs unchanged in %s", (_, op
       ["orders_redirect", { id: 1 }],
       ["orders_photo", { id: 3 }],
     ]);
-    expect(Object.keys(declared).toSorted()).toEqual([
+    expect(
+      Object.keys(declared)
+        .filter((name) => name !== "read_resource")
+        .toSorted(),
+    ).toEqual([
       "close_account",
       "orders_list",
       "orders_photo",

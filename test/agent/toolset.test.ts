@@ -7,6 +7,7 @@ import { runOf } from "../../src/runtime/call/context.ts";
 import { awaitInBrowser } from "../../src/runtime/call/links.ts";
 import { clientOf } from "../support/client.ts";
 import { folderWith } from "../support/process.ts";
+import { emptyStore, storeKinds } from "../support/stores.ts";
 import { payTool, toolsetOf } from "./support.ts";
 
 const whoami = tool({ execute: (_, { user }) => user?.id ?? "nobody" });
@@ -22,7 +23,7 @@ describe("the user", () => {
       user: undefined,
     });
     expect((await toolset.call("whoami")).text).toBe("nobody");
-    expect((await toolset.list()).map(({ name }) => name)).toEqual(["whoami"]);
+    expect((await toolset.list()).map(({ name }) => name)).toEqual(["whoami", "read_resource"]);
     expect((await toolset.call("own")).text).toContain('Unknown tool "own"');
   });
 
@@ -50,10 +51,10 @@ describe("the user", () => {
   test("is listed only the tools that its scopes cover, and cannot call the others", async () => {
     const tools = { whoami, tickets: tool({ scopes: ["tickets:read"], execute: () => "2 tickets" }) };
     const toolset = await toolsetOf({ tools });
-    expect(Object.keys(toolset.aiSdk())).toEqual(["whoami"]);
+    expect(Object.keys(toolset.aiSdk())).toEqual(["whoami", "read_resource"]);
     expect((await toolset.call("tickets")).text).toContain("needs the scope tickets:read");
     const agent = toolset.as({ id: "bob", scopes: ["tickets"] });
-    expect(await agent.list()).toHaveLength(2);
+    expect(await agent.list()).toHaveLength(3);
     expect((await agent.call("tickets")).text).toBe("2 tickets");
   });
 
@@ -154,7 +155,7 @@ describe("call()", () => {
   test("treats a tool for views alone as unknown", async () => {
     const execute = vi.fn();
     const toolset = await toolsetOf({ tools: { whoami, drag: tool({ viewOnly: true, execute }) } });
-    expect((await toolset.list()).map(({ name }) => name)).toEqual(["whoami"]);
+    expect((await toolset.list()).map(({ name }) => name)).toEqual(["whoami", "read_resource"]);
     expect((await toolset.call("drag")).text).toContain('Unknown tool "drag"');
     expect(execute).not.toHaveBeenCalled();
   });
@@ -337,7 +338,24 @@ describe("read_resource", () => {
     expect(await read("bob", uri)).toContain("There is no resource");
   });
 
-  test("refuses to start if a tool has its name", async () => {
+  test.each(storeKinds)("another replica on %s reads and downloads the rest of a text", async (kind) => {
+    const options = { store: await emptyStore(kind), limits: { textLines: 2 } };
+    const tools = { long: tool({ execute: () => "line\n".repeat(9) }) };
+    const [first, replica] = [await toolsetOf({ tools, ...options }), await toolsetOf({ tools, ...options })];
+    const { uri } = (await first.call("long")).content.at(-1) as any;
+    expect((await replica.call("read_resource", { uri })).text).toBe("line\n".repeat(7));
+    expect(await (await replica.download(uri)).text()).toBe("line\n".repeat(7));
+    expect((await replica.as({ id: "bob" }).download(uri)).status).toBe(404);
+  });
+
+  test("by default it gives way to a tool that has its name", async () => {
+    const tools = { read_resource: tool({ execute: () => "line\n".repeat(9) }) };
+    const toolset = await toolsetOf({ tools, limits: { textLines: 2 } });
+    expect(await toolset.list()).toHaveLength(1);
+    expect((await toolset.call("read_resource")).text).toContain("Ask for less at a time.");
+  });
+
+  test("with readResource: true, it refuses to start if a tool has its name", async () => {
     await expect(toolsetOf({ tools: { read_resource: whoami }, readResource: true })).rejects.toThrow(
       "needs that name",
     );
@@ -385,8 +403,8 @@ describe("sharing and closing", () => {
     options.tools.echo = echo;
     const second = await createToolset(options);
     onTestFinished(second.close);
-    expect(await first.list()).toHaveLength(1);
-    expect(await second.list()).toHaveLength(2);
+    expect(await first.list()).toHaveLength(2);
+    expect(await second.list()).toHaveLength(3);
   });
 
   test("a start that failed is tried again", async () => {

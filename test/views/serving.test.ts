@@ -195,7 +195,7 @@ describe("a tool for views alone", () => {
     const tools = { ...toolsWith([]), board: tool({ view: "./absent.view.tsx", execute: () => "2 tickets" }) };
     const toolset = await createToolset({ tools });
     onTestFinished(() => toolset.close());
-    expect((await toolset.list()).map(({ name }) => name)).toEqual(["board", "count"]);
+    expect((await toolset.list()).map(({ name }) => name)).toEqual(["board", "count", "read_resource"]);
     expect((await toolset.call("board", {})).text).toBe("2 tickets");
   });
 });
