@@ -35,7 +35,7 @@ test.each([
   ["warning view-form", { html: '<form onsubmit="save()"></form>' }],
   ["warning view-dialog", { html: '<script>confirm("Sure?")</script>' }],
   ["warning view-eval", { html: '<script>new Function("1")</script>' }],
-  ["warning view-handshake", { start: "" }],
+  ["warning view-handshake", { start: "<p>A board</p>" }],
   ["warning view-hints", { fields: "readOnly: true," }],
   ["warning view-only-consent", { fields: "readOnly: false, destructive: true, openWorld: false, viewOnly: true," }],
 ])("%s for %j", async (rule, project) => {
