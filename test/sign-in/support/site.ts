@@ -50,7 +50,9 @@ export async function startSite({
       replicas.push({ runtime, server: await startServer(runtime, {}) });
     }
   }
-  onTestFinished(async () => void (await stop()));
+  onTestFinished(async () => {
+    await stop();
+  });
   await restart();
 
   const newClient = () => new OAuthClient(url, provider.origin);
