@@ -283,10 +283,11 @@ function refuseUnsupported(catalog: Catalog, options: HandlerOptions): void {
   }
   if (options.files && !hasStore) problems.push(`"files" needs a store. ${addStore}`);
   for (const app of catalog.apps) problems.push(...unsupportedIn(app, options));
-  const { auth, authenticate } = catalog.app.config;
+  const { auth, authenticate, url } = catalog.app.config;
   if (builtInCheck(authenticate)?.needsStore && !hasStore) problems.push(`signIn() needs a store. ${addStore}`);
   const ofAccounts = accountsProblem(catalog);
   if (ofAccounts !== undefined) problems.push(ofAccounts);
+  if (builtInCheck(authenticate)?.needsStore && !url) problems.push('signIn() needs the app\'s "url".');
   if (auth && !authenticate) problems.push('The app needs a user for everything, but has no "authenticate".');
   if (problems.length > 0) throw new SetupError(`createHandler() cannot serve this:\n- ${problems.join("\n- ")}`);
 }

@@ -229,7 +229,7 @@ describe("who may sign in", () => {
     expect(() => defineApp({ url: "http://mcp.invalid/mcp" })).toThrow('"url" must be');
     const app = defineApp({ authenticate: signIn({ provider, allow }) });
     await expect(createServer({ app, tools: { whoami }, store: ":memory:" })).rejects.toThrow('needs the app\'s "url"');
-    expect(() => createHandler({ app })).toThrow("signIn() needs a store");
+    expect(() => createHandler({ app })).toThrow(/needs a store.*needs the app's "url"/s);
     expect(JSON.stringify(provider)).not.toContain("secret");
   });
 });
