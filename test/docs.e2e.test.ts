@@ -73,7 +73,7 @@ describe("snippets", () => {
 
   test("each names its language, and parses", () => {
     const check = (snippet) => {
-      if (!["sh", "text", "gitignore", "ruby", "mermaid", "sql"].includes(snippet.language))
+      if (!["sh", "text", "gitignore", "ruby", "mermaid", "sql", "toml"].includes(snippet.language))
         expect(parsers).toHaveProperty([snippet.language]);
       parsers[snippet.language]?.(snippet);
     };
