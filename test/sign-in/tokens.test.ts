@@ -4,6 +4,7 @@ import { defineApp, tool } from "../../src/index.ts";
 import { anyOf, apiKeys, createServer } from "../../src/server/index.ts";
 import { createHandler } from "../../src/web/index.ts";
 import { run } from "../cli/support.ts";
+import { connectOfficial, officialClients } from "../support/official.ts";
 import { storeKinds } from "../support/stores.ts";
 import { Browser } from "./support/client.ts";
 import { ADA } from "./support/provider.ts";
@@ -217,6 +218,17 @@ describe("who may sign in", () => {
     expect((await client.call({ access_token: key })).user.id).toBe("machine");
     expect(await client.call(tokens, "read")).toMatchObject({ status: 200, user: 1 });
     expect((await client.call({} as any)).challenge).toContain("resource_metadata");
+  });
+
+  test.each(officialClients)("client %s has its token's scopes, and not those of the app's own user", async (kind) => {
+    const needing = (scope) => tool({ scopes: [scope], execute: () => "Done" });
+    const tools = { read: needing("orders:read"), write: needing("orders:write") };
+    const user = () => ({ id: 7, scopes: ["orders:write"] });
+    const { site, tokens } = await signedIn({ tools, user, scopes: ["orders:read"] });
+    const requestInit = { headers: { authorization: `Bearer ${tokens.access_token}` } };
+    const { call } = await connectOfficial(kind, site.url, {}, { requestInit });
+    await expect(call("write")).rejects.toThrow("orders:write");
+    expect((await call("read")).content[0].text).toBe("Done");
   });
 
   test("a set-up that cannot work is refused with its cause", async () => {

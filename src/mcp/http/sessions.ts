@@ -24,11 +24,13 @@ export type SessionPrincipal = Principal & { readonly session: string };
 /** Adds the session that a request names to its caller. Returns undefined if it names none. */
 export function withSession(
   request: HttpRequest,
-  { remote, user, address, target, urlParams, loopbackUrl }: Principal,
+  { remote, user, token, address, target, urlParams, loopbackUrl }: Principal,
 ): SessionPrincipal | undefined {
   const session = request.header(SESSION_HEADER);
-  // The fields are written out, since a spread here costs as much as the rest of a call.
-  return session === undefined ? undefined : { remote, user, address, target, urlParams, loopbackUrl, session };
+  if (session === undefined) return undefined;
+  // The fields are written out, since a spread here costs as much as the rest of a call. The type lets none be left out.
+  const named = { remote, user, token, address, target, urlParams, loopbackUrl, session };
+  return named satisfies Record<Exclude<keyof Principal, "via" | "profiles">, unknown>;
 }
 
 export function unknownSession(): Error {
