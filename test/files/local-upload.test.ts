@@ -2,12 +2,13 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
-import { tool } from "../../src/index.ts";
+import { defineApp, tool } from "../../src/index.ts";
 import { clientOf } from "../support/client.ts";
+import { WITH_TASKS } from "../support/depot.ts";
 import { folderWith } from "../support/process.ts";
 import { stubEnv } from "../support/server.ts";
 import { accept, connect, LEGACY, MODERN, textOf } from "../support/wire.ts";
-import { sha256, tools } from "./support.ts";
+import { authenticate, callerOn, serveFiles, sha256, tools } from "./support.ts";
 
 const read = tool({ execute: async (_, ctx) => (await ctx.upload("sheet", "Which?")).text() });
 const answering = (...paths) => ({ answers: { sheet: paths.map((path) => ({ path })) } });
@@ -97,6 +98,40 @@ test("a model cannot give a task the path", async () => {
   const answered = await wire.call("task_answer", { taskId, input: { path: fileWith("secret") } });
   expect(answered.result.isError).toBe(true);
   expect(textOf(await wire.call("task_status", { taskId }))).toContain("Only the user can choose the file");
+});
+
+test("a task that was started on stdio takes no path from the same user over HTTP", async () => {
+  const store = join(folderWith(), "store.db");
+  const app = { authenticate, localUser: { id: "ada" } };
+  const more = { task: tool({ task: true, execute: read.execute }) };
+  const definitions = { source: [], store, app: defineApp({ name: "depot", ...app }), tools: more };
+  const local = await connect({ transport: "stdio", version: MODERN, capabilities: {}, ...definitions });
+  const { taskId } = (await local.call("task")).result._meta["toolwright/task"];
+  const server = await serveFiles({ app, more, store });
+  const chosen = accept({ path: fileWith("the server's own file") });
+
+  for (const version of [MODERN, LEGACY]) {
+    const remote = await callerOn(server, "ada", { version, capabilities: { elicitation: {} } });
+    remote.wire.onQuestion = () => chosen;
+    const { text } = (await remote("task_status", { taskId })).content[0];
+    expect(text).toContain("on the server's machine");
+    expect(text).not.toContain(store);
+  }
+  const { wire } = await callerOn(server, "ada", { capabilities: WITH_TASKS });
+  expect((await wire.request("tasks/get", { taskId })).result.inputRequests).toEqual({});
+  const updated = await wire.request("tasks/update", { taskId, inputResponses: { sheet: chosen } });
+  expect(updated.error.message).toContain("on the server's machine");
+  expect((await wire.request("tasks/get", { taskId })).result.status).toBe("input_required");
+});
+
+test.each([
+  ["image/*", "IMG_0001.HEIC"],
+  ["audio/*", "memo.m4a"],
+  ["video/*", "clip.mov"],
+  ["text/*", "server.log"],
+])("%s takes %s, whose type no browser tells", async (kind, name) => {
+  const client = await clientOf({ tools });
+  expect((await client.call("take", { accept: [kind] }, answering(fileWith("a", name)))).isError).toBe(false);
 });
 
 test("a misspelt option is refused", async () => {

@@ -53,9 +53,10 @@ export function resultOf({ overflow, limits }: RuntimeDeps, task: Task, reader: 
 }
 
 /** Tells a model how the user gives a task the path of an upload. Only a local caller's task asks for one. */
-export function onlyUserChooses(id: string, key: string, store: StoreLocation): string {
-  const command = `toolwright tasks answer ${id} path=FILE --key ${JSON.stringify(key)}${storeFlag(store, { remote: false })}`;
-  return `Only the user can choose the file. Ask them to run this themselves, with its whole path:\n${command}`;
+export function onlyUserChooses(id: string, key: string, store: StoreLocation, reader: Principal): string {
+  const command = `toolwright tasks answer ${id} path=FILE --key ${JSON.stringify(key)}${storeFlag(store, reader)}`;
+  const where = reader.remote ? " on the server's machine" : "";
+  return `Only the user can choose the file. Ask them to run this themselves${where}, with its whole path:\n${command}`;
 }
 
 /** Returns the result that tells a model that its task has not ended, what it is doing, and what to call next. */
@@ -65,7 +66,7 @@ export function handOff(store: Store, task: Task, reader: Principal, needsData: 
   const lines = [`${tool} has not finished. It goes on as the task ${id}, so do not call ${tool} again.`];
   for (const question of questions) {
     if (question.kind === "input" && question.isForPerson) {
-      lines.push(`It needs a file: ${question.message}`, onlyUserChooses(id, question.key, store.location));
+      lines.push(`It needs a file: ${question.message}`, onlyUserChooses(id, question.key, store.location, reader));
     } else if (question.kind === "input") {
       // The key is always given, so that an answer which is sent twice cannot land on the next question.
       const key = `, "key": ${JSON.stringify(question.key)}`;

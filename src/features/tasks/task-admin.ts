@@ -1,6 +1,7 @@
 import type { Actor, Requester } from "../../access/audit.ts";
 import { readConsent } from "../../access/consent-form.ts";
 import { approveCommand } from "../../access/consent.ts";
+import type { Principal } from "../../access/principal.ts";
 import { rememberConsent } from "../../access/remembered-consent.ts";
 import { ToolError } from "../../core/errors.ts";
 import { getOwn, isRecord, preview } from "../../core/json.ts";
@@ -60,12 +61,21 @@ export async function answer(
   responses: readonly (readonly [PendingInput, unknown])[],
   actor: Actor,
 ): Promise<boolean> {
+  for (const [question, response] of responses) {
+    if ("principal" in actor && isOutOfReach(question, actor.principal) && getOwn(response, "action") === "accept")
+      throw new ToolError(onlyUserChooses(task.id, question.key, admin.store.location, actor.principal));
+  }
   const checked = responses.map(([question, response]) => [question, checkAnswer(admin, question, response)] as const);
   const delivered: boolean[] = [];
   for (const [question, content] of checked) {
     if (!opensLink(question, content)) delivered.push(await deliver(admin, task, question, content, actor));
   }
   return !delivered.includes(false);
+}
+
+/** Whether a question is for a path on this machine, and the caller is remote. Its user may have started the task on stdio. */
+export function isOutOfReach(question: PendingInput, { remote }: Principal): boolean {
+  return remote && question.kind === "input" && question.isForPerson === true;
 }
 
 /** Whether the person has agreed to open a link. That is no answer, since the question ends when its page is finished. */
@@ -157,7 +167,7 @@ export async function relayAnswer(
   }
   if (question.kind !== "input") throw new ToolError("The task waits for the client itself, and not for a form.");
   if (question.isForPerson && getOwn(response, "action") !== "decline")
-    throw new ToolError(onlyUserChooses(task.id, question.key, admin.store.location));
+    throw new ToolError(onlyUserChooses(task.id, question.key, admin.store.location, actor.principal));
   const content = getOwn(response, "content");
   const given = isRecord(content) ? Object.keys(content) : [];
   const unknown = given.filter((name) => getOwn(question.schema["properties"], name) === undefined);

@@ -9,7 +9,7 @@ import { opensLinks } from "../../runtime/call/links.ts";
 import type { CallRequest, InputRequest } from "../../runtime/call/request.ts";
 import { withoutRound } from "./questions.ts";
 import { hasEnded, type PendingInput, type Task, type TimedProgress } from "./queue/task.ts";
-import { answer, cancelTask, WrongAnswer, type TaskAdmin } from "./task-admin.ts";
+import { answer, cancelTask, isOutOfReach, WrongAnswer, type TaskAdmin } from "./task-admin.ts";
 
 export interface WaitOptions {
   /** The longest wait, in milliseconds. */
@@ -43,12 +43,14 @@ export function isDismissal(response: unknown): boolean {
   return getOwn(response, "action") === "cancel";
 }
 
-export function canBeAsked(request: Pick<CallRequest, "client" | "consent">, question: PendingInput): boolean {
+type Asked = Pick<CallRequest, "client" | "consent" | "principal">;
+
+export function canBeAsked(request: Asked, question: PendingInput): boolean {
   const { capabilities } = request.client;
   if (question.kind === "sample") return Boolean(capabilities.sampling);
   if (question.kind === "roots") return Boolean(capabilities.roots);
   if (question.kind === "link") return request.consent !== "cannot-ask" && opensLinks(request.client);
-  if (question.kind === "input") return showsForms(request.client);
+  if (question.kind === "input") return showsForms(request.client) && !isOutOfReach(question, request.principal);
   return (
     request.consent === "given" ||
     (request.consent !== "cannot-ask" && showsForms(request.client) && fitsForm(question))
@@ -56,7 +58,7 @@ export function canBeAsked(request: Pick<CallRequest, "client" | "consent">, que
 }
 
 /** Returns a task as one caller is asked about it. A consent that its client cannot show in a form becomes a link. */
-export function askedOf(request: Pick<CallRequest, "client" | "consent">, task: Task): Task {
+export function askedOf(request: Asked, task: Task): Task {
   const questions = task.questions.map((open): PendingInput => {
     if (open.kind !== "consent" || open.url === undefined || canBeAsked(request, open)) return open;
     const { name, key, until, url } = open;

@@ -11,6 +11,7 @@ import type { Revision } from "../../../mcp/revisions.ts";
 import { hasEnded, type PendingInput, type Task } from "../queue/task.ts";
 import { failureOf, statusMessage } from "../report.ts";
 import type { TaskService } from "../service.ts";
+import { isOutOfReach } from "../task-admin.ts";
 import { askedOf, canBeAsked, fitsForm, toInputRequest } from "../task-waiter.ts";
 
 export const TASKS_EXTENSION = "io.modelcontextprotocol/tasks";
@@ -64,7 +65,9 @@ export function detailTask(service: TaskService, task: Task, context: MethodCont
   switch (task.status) {
     case "input_required": {
       const shown = askedOf(context.request, task).questions.filter((open) =>
-        open.kind === "link" ? canBeAsked(context.request, open) : fitsForm(open),
+        open.kind === "link"
+          ? canBeAsked(context.request, open)
+          : fitsForm(open) && !isOutOfReach(open, context.request.principal),
       );
       return { ...fields, inputRequests: toInputRequests(shown, context) };
     }
