@@ -1,6 +1,9 @@
+import { readFileSync } from "node:fs";
+import { inspect } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { createToolset } from "../../src/agent/index.ts";
-import { embed, prompt, resource, result, tool, ToolError, z } from "../../src/index.ts";
+import { PART_BYTES } from "../../src/features/files/bytes.ts";
+import { embed, file, prompt, resource, result, tool, ToolError, z } from "../../src/index.ts";
 import { clientOf } from "../support/client.ts";
 import { emptyStore, storeAt } from "../support/stores.ts";
 
@@ -10,7 +13,7 @@ const accounts = { docs: TOKEN };
 
 async function start(definitions, options = {}) {
   const logged = [];
-  const log = (_, message, data) => logged.push([message, data?.stack, data?.cause?.stack, data]);
+  const log = (_, message, data) => logged.push([message, inspect(data, { depth: 9 })]);
   return { logged, client: await clientOf({ ...definitions, accounts, log, ...options }) };
 }
 
@@ -24,6 +27,13 @@ const ways = {
   "a ToolError": (token) => Promise.reject(new ToolError(`Refused ${token}`)),
   "an error's cause": (token) => Promise.reject(new Error(token, { cause: new Error(token) })),
   "the log": (token, ctx) => ctx.log.info(token, { token }),
+  "a logged Map": (token, ctx) => ctx.log.info("Sent", new Map([["authorization", token]])),
+  "a logged Set": (token, ctx) => ctx.log.info("Sent", { tokens: new Set([token]) }),
+  "a logged URL": (token, ctx) => ctx.log.info("Sent", new URL(`https://api.invalid/${encodeURIComponent(token)}`)),
+  "logged Headers": (token, ctx) => ctx.log.info("Sent", new Headers({ authorization: token })),
+  "an error's own fields": (token) => Promise.reject(Object.assign(new Error("401"), { config: { token } })),
+  "an AggregateError": (token) => Promise.reject(new AggregateError([new Error(token)])),
+  "a file's name": (token) => file("", { name: token }),
   progress: (token, ctx) => ctx.progress({ message: token }),
   "rendered text before a failure": (token, ctx) => {
     ctx.render(`${"x".repeat(485)}${token}`);
@@ -56,6 +66,26 @@ test("a token is masked in the rest of a long text, a prompt and a resource", as
     client.readResource("note://long"),
   ])
     expect(JSON.stringify(await read)).toContain('line\\n[secret]"');
+});
+
+test("a token is masked in a file that is made from a string", async () => {
+  const save = tool({ execute: async (_, ctx) => file(`key=${await ctx.account("docs")}`, { name: "a.txt" }) });
+  const { client } = await start({ tools: { save } });
+  const { uri } = (await client.call("save")).content.at(-1);
+  expect(readFileSync(new URL(uri), "utf8")).toBe("key=[secret]");
+});
+
+test.each([0, PART_BYTES - 5, 2 * PART_BYTES])("bytes that hold a token at %i are not saved", async (offset) => {
+  const save = tool({
+    args: { withToken: z.boolean() },
+    async execute({ withToken }, ctx) {
+      const token = await ctx.account("docs");
+      return file([Buffer.alloc(offset, 0xf0), Buffer.from(withToken ? token : "none")], { name: "a.bin" });
+    },
+  });
+  const { client } = await start({ tools: { save } });
+  expect((await client.call("save", { withToken: true })).text).toContain("a.bin holds an access token");
+  expect((await client.call("save", { withToken: false })).content.at(-1).size).toBe(offset + 4);
 });
 
 test("a task stores no token", async () => {

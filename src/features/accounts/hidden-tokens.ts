@@ -29,22 +29,29 @@ function redact(value: unknown, spellings: ReadonlySet<string>, seen: Map<object
   if (seen.has(value)) return seen.get(value);
   // A reference back to a value that is still being read is left out of a copy.
   seen.set(value, undefined);
-  const entries = value instanceof Error ? entriesOfError(value) : Object.entries(value);
-  const copies = entries.map(([key, item]): [string, unknown] => [
-    redact(key, spellings, seen) as string,
-    redact(item, spellings, seen),
-  ]);
-  const isClean = copies.every(
-    ([key, item], index) => key === entries[index]![0] && Object.is(item, entries[index]![1]),
-  );
-  const result = isClean ? value : rebuild(value, copies);
+  const result = redactObject(value, (item) => redact(item, spellings, seen));
   seen.set(value, result);
   return result;
 }
 
-/** These are the parts of an error that are ever logged, stored or shown. */
-function entriesOfError({ name, message, stack, cause }: Error): [string, unknown][] {
-  return Object.entries({ name, message, stack, cause });
+function redactObject(value: object, redactItem: (item: unknown) => unknown): unknown {
+  // These keep their contents where `Object.entries` does not look, and a logger still prints them.
+  if ([URL, URLSearchParams, Headers, Map, Set].some((kind) => value instanceof kind)) {
+    const contents = value instanceof URL ? value.href : [...(value as Iterable<unknown>)];
+    return redactItem(contents) === contents ? value : MASK;
+  }
+  const entries = value instanceof Error ? entriesOfError(value) : Object.entries(value);
+  const copies = entries.map(([key, item]): [string, unknown] => [redactItem(key) as string, redactItem(item)]);
+  const isClean = copies.every(
+    ([key, item], index) => key === entries[index]![0] && Object.is(item, entries[index]![1]),
+  );
+  return isClean ? value : rebuild(value, copies);
+}
+
+/** An error's own fields count too, since HTTP libraries put the request's headers there. */
+function entriesOfError(error: Error): [string, unknown][] {
+  const keys = new Set(["name", "message", ...Object.getOwnPropertyNames(error)]);
+  return Array.from(keys, (key) => [key, Reflect.get(error, key)]);
 }
 
 function rebuild(original: object, entries: readonly [string, unknown][]): unknown {

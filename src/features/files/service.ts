@@ -16,6 +16,7 @@ import { readInParts, readWhole } from "./bytes.ts";
 import { serveDownload } from "./download.ts";
 import { encodeName } from "./headers.ts";
 import { inSizeUnits, isMimeType, toFileName, typeOfName, UNKNOWN_TYPE, withExtension } from "./names.ts";
+import { maskSecrets, refuseSecrets } from "./secrets.ts";
 import { StoredFiles, type Base64, type NewFile, type SavedFile } from "./stored-files.ts";
 import { Transfers } from "./transfers.ts";
 import { serveUpload } from "./upload-page.ts";
@@ -53,7 +54,7 @@ export class Files implements FileService {
   }
 
   save(run: Run, given: UnsavedFile): Promise<ContentBlock[]> {
-    return readInParts(given.data, run, (parts) => this.#save(run, given, parts));
+    return readInParts(maskSecrets(run, given.data), run, (parts) => this.#save(run, given, parts));
   }
 
   async upload(run: Run, request: UploadRequest, backend: UploadBackend): Promise<Upload> {
@@ -102,12 +103,13 @@ export class Files implements FileService {
     await this.#machine?.close();
   }
 
-  async #save(run: Run, given: UnsavedFile, parts: AsyncIterable<Uint8Array>): Promise<ContentBlock[]> {
+  async #save(run: Run, given: UnsavedFile, unchecked: AsyncIterable<Uint8Array>): Promise<ContentBlock[]> {
     const { principal, taskId: task } = run.request;
     const { fileBytes, fileTtl } = this.#runtime.limits;
     const asked = run.redacted(given.name);
     const name = toFileName(given.addsExtension ? withExtension(asked, given.mimeType ?? "") : asked);
     const file = { name, mimeType: typeOf(given, name), owner: personOf(principal), task };
+    const parts = refuseSecrets(run, name, unchecked);
     if (!principal.remote) {
       const saved = await this.#machine!.write({ ...file, id: randomId(6) }, parts);
       return toBlocks(saved, saved.uri, `is saved at ${saved.path}`);
