@@ -71,10 +71,10 @@ function combine(list: readonly Authenticator[]): Authenticator {
       return undefined;
     },
   });
-  const keyTests = list.map((one) => (one as { [keyTest]?: (text: string) => boolean })[keyTest]);
+  const keyTests = list.flatMap((one) => (one as { [keyTest]?: (text: string) => boolean })[keyTest] ?? []);
   return Object.assign(combined, {
     resource: mergeResources(list),
-    [keyTest]: (text: string) => keyTests.some((isKey) => isKey?.(text)),
+    ...(keyTests.length > 0 && { [keyTest]: (text: string) => keyTests.some((isKey) => isKey(text)) }),
   });
 }
 

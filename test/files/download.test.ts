@@ -3,6 +3,7 @@ import { request } from "node:http";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { PART_BYTES } from "../../src/features/files/bytes.ts";
 import { file, tool } from "../../src/index.ts";
+import { anyOf } from "../../src/server/index.ts";
 import { sweep } from "../../src/store/store.ts";
 import { connectOfficial, officialClients } from "../support/official.ts";
 import { eventually } from "../support/process.ts";
@@ -53,6 +54,14 @@ describe("who can download", () => {
     expect(asked.headers.get("www-authenticate")).toMatch(/^Basic /);
     expect((await fetch(uri, basic(`:${KEYS.ada}`))).status).toBe(200);
     expect((await fetch(uri, basic(`ada:${KEYS.bob}`))).status).toBe(403);
+  });
+
+  test("a browser is not asked for a key by an app that has none", async () => {
+    const own = (request) =>
+      request.headers.get("authorization") === `Bearer ${KEYS.ada}` ? { id: "ada" } : undefined;
+    const call = await callerOn(await serveFiles({ app: { authenticate: anyOf(own) } }), "ada");
+    const refused = await fetch(linkOf(await call("make")).uri, { headers: { accept: "text/html" } });
+    expect([refused.status, refused.headers.get("www-authenticate")]).toEqual([401, expect.stringMatching(/^Bearer/)]);
   });
 
   test("an app's own login works through its cookie", async () => {
