@@ -148,6 +148,10 @@ describe("a forwarded address attaches nobody's account to its sender", () => {
     const page = await bob.open(link);
     expect(page.status).toBe(403);
     expect(page.text).not.toContain("<form");
+    // Whoever signs in next is checked against the same link.
+    const other = new URL(/href="([^"]*switch-account[^"]*)"/.exec(page.text)[1].replace("&#38;", "&"), link);
+    expect((await ada.open(other)).text).toContain("Continue to");
+    expect((await bob.open(other)).status).toBe(403);
   });
 
   test.each([

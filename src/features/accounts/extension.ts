@@ -13,7 +13,7 @@ export function createAccountsExtension(runtime: Runtime): Extension {
       webRoute({
         methods: ["GET", "POST"],
         path: /\/accounts\/[\w-]+$/,
-        handle: async (request) => (await import("./pages.ts")).servePage(runtime, request),
+        handle: async (request, { address }) => (await import("./pages.ts")).servePage(runtime, request, address),
       }),
     ],
     async start() {

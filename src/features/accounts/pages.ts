@@ -23,14 +23,14 @@ interface Flow {
   readonly pending: PendingFlow;
 }
 
-export async function servePage(runtime: Runtime, request: Request): Promise<Response> {
+export async function servePage(runtime: Runtime, request: Request, address: string | undefined): Promise<Response> {
   const { accounts } = runtime.catalog.app.config;
   const name = new URL(request.url).pathname.split("/").at(-1)!;
   if (!accounts || (name !== "callback" && !Object.hasOwn(accounts, name)))
     return notice({ title: "There is no such account", text: "Ask your assistant for a new link.", status: 404 });
-  const visitor = await runtime.users.signIn!.visitor(request);
+  const visitor = await runtime.users.signIn!.visitor(request, address);
   if (visitor instanceof Response) return visitor;
-  const pages = new AccountPages(runtime, visitor);
+  const pages = new AccountPages(runtime, visitor, address);
   return name === "callback" ? pages.finish(request) : pages.serve(name, request);
 }
 
@@ -38,15 +38,17 @@ export async function servePage(runtime: Runtime, request: Request): Promise<Res
 class AccountPages {
   readonly #runtime: Runtime;
   readonly #visitor: Visitor;
+  readonly #address: string | undefined;
   readonly #connections: Connections;
   readonly #flows: EncryptedRecords;
   readonly #appUrl: string;
   readonly #site: string;
 
-  constructor(runtime: Runtime, visitor: Visitor) {
+  constructor(runtime: Runtime, visitor: Visitor, address: string | undefined) {
     const { app, name } = runtime.catalog;
     this.#runtime = runtime;
     this.#visitor = visitor;
+    this.#address = address;
     this.#connections = new Connections(runtime);
     this.#flows = new EncryptedRecords(runtime.store, "account-flow");
     this.#appUrl = app.config.url!;
@@ -56,7 +58,8 @@ class AccountPages {
   async serve(name: string, request: Request): Promise<Response> {
     const account = this.#connections.accountOf(this.#visitor.user, name)!;
     const tag = new URL(request.url).searchParams.get("for");
-    if (tag !== null && !(await this.#connections.tagsOf(account)).includes(tag)) return this.#notYours();
+    if (tag !== null && !(await this.#connections.tagsOf(account)).includes(tag))
+      return this.#notYours(`?${new URLSearchParams({ for: tag })}&switch-account`);
     if (request.method !== "POST") return this.#show(account);
 
     const form = await readForm(request, this.#appUrl, this.#visitor.formToken);
@@ -136,9 +139,14 @@ class AccountPages {
     return page({ title: isConnected ? `${title} is connected` : `Connect ${title}`, body, site: this.#site, status });
   }
 
-  #notYours(): Response {
-    const text = `You are signed in as ${this.#visitor.label}, and it was made for another user or browser. Nothing was connected.`;
-    return notice({ title: "This link is not yours", text, site: this.#site, status: 403 });
+  /** `retry` opens the same link after a new sign-in. */
+  #notYours(retry?: string): Response {
+    const body = html`<p>It was made for another user or browser, so nothing was connected.</p>
+      <p class="muted">
+        You are signed in as ${this.#visitor.label}.
+        ${retry !== undefined && html`<a href="${retry}">Use another account</a>`}
+      </p>`;
+    return page({ title: "This link is for someone else", body, site: this.#site, status: 403 });
   }
 
   #pageOf({ name }: Account): string {
@@ -146,7 +154,7 @@ class AccountPages {
   }
 
   #audit({ name }: Account, outcome: "connected" | "disconnected"): void {
-    const principal = { remote: true, user: this.#visitor.user };
+    const principal = { remote: true, user: this.#visitor.user, address: this.#address };
     this.#runtime.deps.audit?.({ event: "account", name, outcome }, { principal });
   }
 }

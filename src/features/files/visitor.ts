@@ -77,7 +77,8 @@ function refuse(runtime: Runtime, refusal: Refusal, isBrowser: boolean): Respons
 
 /** Returns the page for a link that leads to nothing. */
 export function linkExpired({ catalog }: Runtime): Response {
-  const text = "It may also have been copied in part. Ask your assistant for a new one.";
+  const text =
+    "It may also have been used already, or copied in part. If you still need it, ask your assistant for a new one.";
   return notice({ title: "This link has expired", text, site: siteOf(catalog), status: 404 });
 }
 
