@@ -21,6 +21,42 @@ test("weakened guards, hints and arguments fail, and the reverse passes", async 
   expect((await diff(loose, strict)).code).toBe(0);
 });
 
+test.each([
+  ['consent: { always: true, message: "Send?" }', 'consent: { message: "Send?" }', ["breaking consent"]],
+  ['consent: "always"', "consent: { always: true }", []],
+  ['scopes: ["mail"]', 'scopes: ["mail:read"]', ["breaking scopes"]],
+  ["viewOnly: true", "", ["breaking viewOnly"]],
+  ["", "viewOnly: true", ["breaking viewOnly"]],
+  ['view: { html: "<p>One" }', 'view: { html: "<p>Two" }', ["safe "]],
+  ['view: { html: "<p>One" }', "", ["breaking "]],
+  ['view: { html: "<p>" }', 'view: { html: "<p>", csp: { connectDomains: ["https://example.com"] } }', ["breaking "]],
+  ['view: { html: "<p>" }', 'view: { html: "<p>", permissions: ["camera"] }', ["breaking "]],
+  ['view: { html: "<p>", permissions: ["camera"] }', 'view: { html: "<p>" }', ["safe "]],
+])("a tool with { %s } that becomes { %s } is %j", async (before, after, expected) => {
+  expect((await diff(before, after)).changes).toEqual(expected);
+});
+
+const route = (key) => `routes: { "${key}": (_, { authenticate }) => authenticate().then(Response.json) }`;
+
+test.each([
+  ["", 'fileAccess: "link"', ["breaking fileAccess"]],
+  ['fileAccess: "link"', "", ["safe fileAccess"]],
+  ["", "trustProxy: true", ["undecided trustProxy"]],
+  [route("GET /prices"), "", ["breaking GET /prices"]],
+  ["", route("GET /prices"), ["safe GET /prices"]],
+  [route("GET /orders/:id"), route("GET /orders/:order"), []],
+])("an app with { %s } that becomes { %s } is %j", async (before, after, expected) => {
+  const files = Object.entries({ old: before, new: after }).flatMap(([folder, fields]) => [
+    [`${folder}/tools/send.ts`, toolFile("")],
+    [
+      `${folder}/toolwright.config.ts`,
+      `import { defineApp } from "toolwright"; export default defineApp({ ${fields} });`,
+    ],
+  ]);
+  const { stdout } = await run(["diff", "old", "new", "--json"], { cwd: folderWith(Object.fromEntries(files)) });
+  expect(JSON.parse(stdout).changes.map(({ verdict, path }) => `${verdict} ${path}`)).toEqual(expected);
+});
+
 test("an allow with other code is undecided, and fails", async () => {
   expect(await diff("allow: (u) => u.admin", "allow: (u) => u.staff")).toEqual({
     code: 1,

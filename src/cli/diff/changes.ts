@@ -1,5 +1,6 @@
 import type { Rules } from "../../access/rules.ts";
 import { getOwn, isRecord, preview, type JsonSchema } from "../../core/json.ts";
+import { isViewOnly } from "../../core/view.ts";
 import type { Catalog } from "../../runtime/catalog/catalog.ts";
 import { compareSchemas } from "../../schema/compare.ts";
 import { subschemas } from "../../schema/keywords.ts";
@@ -67,7 +68,11 @@ function compareItems(list: ListName, before: JsonSchema | undefined, after: Jso
   const texts = compareTexts(before, after, ["title", "description"], "");
   if (list === "prompts") return [...compareSide(promptSchema(before), promptSchema(after), "input"), ...texts];
   if (list !== "tools")
-    return [...compareValue("mimeType", before["mimeType"], after["mimeType"], "breaking"), ...texts];
+    return [
+      ...compareValue("mimeType", before["mimeType"], after["mimeType"], "breaking"),
+      ...compareViews(before, after),
+      ...texts,
+    ];
   // A tool that declares no arguments takes none, unless it says otherwise.
   const inputOf = (tool: JsonSchema): JsonSchema => ({ properties: {}, ...(tool["inputSchema"] as JsonSchema) });
   const taskSupportOf = (tool: JsonSchema): unknown => getOwn(tool["execution"], "taskSupport");
@@ -77,8 +82,24 @@ function compareItems(list: ListName, before: JsonSchema | undefined, after: Jso
     ...compareOutputs(before["outputSchema"], after["outputSchema"]),
     ...compareHints(before["annotations"], after["annotations"]),
     ...compareValue("taskSupport", taskSupportOf(before), support, support === "optional" ? "safe" : "breaking"),
+    // The model either loses the tool, or is offered one that was kept from it.
+    ...compareValue("viewOnly", isViewOnly(before), isViewOnly(after), "breaking"),
     ...texts,
   ];
+}
+
+/** Compares what two versions of a view may reach. Any other resource has the same URI in both, and reaches nothing. */
+function compareViews(before: JsonSchema, after: JsonSchema): Difference[] {
+  const reachOf = (resource: JsonSchema): string[] => {
+    const ui = getOwn(resource["_meta"], "ui");
+    const origins = Object.entries(getOwn(ui, "csp") ?? {}).flatMap(([field, list]) =>
+      [list].flat().map((origin) => `${String(origin)} in ${field}`),
+    );
+    return [...origins, ...Object.keys(getOwn(ui, "permissions") ?? {})];
+  };
+  const gained = reachOf(after).filter((one) => !reachOf(before).includes(one));
+  if (gained.length > 0) return [{ verdict: "breaking", path: "", message: `may now use ${gained.join(", ")}` }];
+  return before["uri"] === after["uri"] ? [] : [{ verdict: "safe", path: "", message: "has changed" }];
 }
 
 function promptSchema(prompt: JsonSchema): JsonSchema {
@@ -218,6 +239,17 @@ function compareProfiles(before: readonly string[], after: readonly string[]): D
   ];
 }
 
+function compareRoutes(before: readonly string[], after: readonly string[]): Difference[] {
+  const onlyIn = (one: readonly string[], other: readonly string[]): string[] => {
+    const unnamed = (route: string): string => route.replace(/\/:[^/]+/g, "/:");
+    return one.filter((route) => !other.map(unnamed).includes(unnamed(route)));
+  };
+  return [
+    ...onlyIn(before, after).map((path): Difference => ({ verdict: "breaking", path, message: "is gone" })),
+    ...onlyIn(after, before).map((path): Difference => ({ verdict: "safe", path, message: "is new" })),
+  ];
+}
+
 function compareServers(olds: Guards, news: Guards): Difference[] {
   const before = olds.catalog;
   const after = news.catalog;
@@ -225,9 +257,16 @@ function compareServers(olds: Guards, news: Guards): Difference[] {
     (app.config.profile ?? defaultProfile)?.toString();
   const admitsAnonymous = ({ app }: Catalog): boolean => !app.config.authenticate || app.config.auth === false;
   const isOpen = admitsAnonymous(after);
+  const fileAccessOf = ({ app }: Catalog): string => app.config.fileAccess ?? "owner";
+  const access = fileAccessOf(after);
   return [
     ...compareCode("authenticate", authenticatorOf(olds), authenticatorOf(news)),
     ...compareValue("anonymous access", admitsAnonymous(before), isOpen, isOpen ? "breaking" : "safe"),
+    ...compareValue("fileAccess", fileAccessOf(before), access, access === "link" ? "breaking" : "safe"),
+    ...(["trustProxy", "allowedOrigins", "allowedHosts"] as const).flatMap((field) =>
+      compareValue(field, before.app.config[field], after.app.config[field], "undecided"),
+    ),
+    ...compareRoutes(Object.keys(before.app.config.routes ?? {}), Object.keys(after.app.config.routes ?? {})),
     ...compareValue("profile", profileOf(before), profileOf(after), "undecided"),
     ...compareTexts({ instructions: before.instructions }, { instructions: after.instructions }, ["instructions"], ""),
   ];

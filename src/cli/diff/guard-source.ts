@@ -84,7 +84,8 @@ function readModule(filename: string): Module {
   const { body } = parse(script, ACORN);
 
   const guards: Module["guards"][number][] = [];
-  for (const node of descendants(body)) {
+  const objects = [...descendants(body)].filter((node) => node.type === "ObjectExpression");
+  for (const node of objects.flatMap(({ properties }) => properties)) {
     if (node.type !== "Property" || node.key.type !== "Identifier") continue;
     if (node.key.name === "allow" || node.key.name === "authenticate")
       guards.push({ field: node.key.name, value: codeOf(node.value) });

@@ -16,6 +16,9 @@ import { GuardSources } from "./guard-source.ts";
 export const keyFields = { tools: "name", prompts: "name", resources: "uri", resourceTemplates: "uriTemplate" };
 export type ListName = keyof typeof keyFields;
 
+/** A view's URI changes with its document, but an older one still answers. So a view is known by the part before its hash. */
+const HASHED_VIEW = /^(ui:\/\/views\/[^/]+)\/[\da-f]+\.html$/;
+
 /** What one version of a server offers. A saved list may lack any list but the tools, and has no guards. */
 export interface Snapshot {
   readonly lists: Partial<Record<ListName, ReadonlyMap<string, JsonSchema>>>;
@@ -73,9 +76,11 @@ export async function loadSnapshot(location: Location, name: string, options: Lo
     resources: resources.items,
     resourceTemplates: resourceTemplates.items,
   };
-  const entryOf = (list: ListName, key: string) => catalog[list === "resourceTemplates" ? "resources" : list].get(key)!;
+  const byKey = toLists(lists, name);
+  const entryOf = (list: ListName, key: string) =>
+    catalog[list === "resourceTemplates" ? "resources" : list].get(String(byKey[list]!.get(key)![keyFields[list]]))!;
   return {
-    lists: toLists(lists, name),
+    lists: byKey,
     guards: {
       catalog,
       sources: new GuardSources(catalog),
@@ -93,8 +98,9 @@ function toLists(given: Record<string, unknown>, origin: string): Snapshot["list
     if (!Array.isArray(items)) continue;
     const byKey = new Map<string, JsonSchema>();
     for (const [index, item] of items.entries()) {
-      const key = getOwn(item, field);
-      if (typeof key !== "string") throw new SetupError(`${origin}: ${list}[${index}] has no "${field}".`);
+      const value = getOwn(item, field);
+      if (typeof value !== "string") throw new SetupError(`${origin}: ${list}[${index}] has no "${field}".`);
+      const key = value.replace(HASHED_VIEW, "$1");
       if (byKey.has(key)) throw new SetupError(`${origin}: "${key}" is among the ${list} twice.`);
       if (list === "tools" && !isRecord(getOwn(item, "inputSchema")))
         throw new SetupError(`${origin}: the tool "${key}" has no "inputSchema".`);
