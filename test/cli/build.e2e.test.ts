@@ -125,6 +125,42 @@ test("a build for workerd names all that it would lose", async () => {
   for (const part of ['"weigh" is a task', '"stamp" follows', "mcp.yml is read only"]) expect(stderr).toContain(part);
 });
 
+test.each([
+  ['import { file, tool } from "toolwright"; export default tool({ execute: () => file("", { name: "a" }) });', true],
+  ['import { tool } from "toolwright"; export default tool({ execute: (_, { upload }) => upload("it", "?") });', true],
+  ['import { tool } from "toolwright"; export default tool({ description: "Find a file", execute: () => "" });', false],
+])("the index of %s has files: %s", async (code, hasFiles) => {
+  const cwd = projectWith({ "tools/it.ts": code });
+  await run(["build", "--out", "built", "--for", "index"], { cwd });
+  expect(readFileSync(join(cwd, "built/index.js"), "utf8").includes("  files,")).toBe(hasFiles);
+});
+
+test("a Worker has files for a tool that comes from a package", async () => {
+  const cwd = projectWith({ "tools/it.ts": 'export { default } from "reports";' });
+  const pack = join(cwd, "node_modules/reports");
+  mkdirSync(pack);
+  symlinkSync(repository, join(cwd, "node_modules/toolwright"), "junction");
+  writeFileSync(join(pack, "package.json"), '{ "type": "module", "main": "index.js" }');
+  writeFileSync(
+    join(pack, "index.js"),
+    'import { file, tool } from "toolwright"; export default tool({ execute: () => file("", { name: "a" }) });',
+  );
+  expect(await run(["build", "--out", "built", "--for", "workerd"], { cwd })).toMatchObject({ code: 0 });
+  expect(readFileSync(join(cwd, "built/worker.js"), "utf8").includes("Upload a file")).toBe(true);
+});
+
+test.each([
+  ["toolwright/server", 1],
+  ["toolwright/web", 0],
+])("the index of a project that imports %s exits with %i", async (entry, expected) => {
+  const config = `import { defineApp } from "toolwright";\nimport { apiKeys } from "${entry}";
+    export default defineApp({ authenticate: apiKeys([{ key: "0123456789abcdef0123", user: { id: "a" } }]) });`;
+  const cwd = projectWith({ "tools/it.ts": TOOL, "toolwright.config.ts": config });
+  const { code, stderr } = await run(["build", "--out", "built", "--for", "index"], { cwd });
+  expect(code).toBe(expected);
+  expect(stderr.includes('toolwright.config.ts imports "toolwright/server"')).toBe(expected === 1);
+});
+
 test("an index keeps the tools' names, and a new build replaces only the last one's files", async () => {
   const cwd = projectWith({
     "tools/shop/price.ts": TOOL.replace("export default", "export const net ="),

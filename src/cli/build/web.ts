@@ -8,16 +8,18 @@ import { messageOf } from "../../core/errors.ts";
 import type { Item, Source } from "../../core/source.ts";
 import type { Tool } from "../../core/tool.ts";
 import { stderrLogger } from "../../server/logger.ts";
-import { displayPath, isFolder, pathIn } from "../../sources/paths.ts";
+import { displayPath, isFolder, isInside, packageRoot, pathIn } from "../../sources/paths.ts";
 import { findConfig } from "../../sources/project/layout.ts";
 import { createImporter } from "../../sources/project/modules.ts";
 import { findProfilesFile } from "../../sources/project/profiles-file.ts";
-import { codeOf } from "../../sources/project/scan.ts";
+import { codeOf, SCRIPT } from "../../sources/project/scan.ts";
 import { loadFile, loadProject } from "../../sources/project/source.ts";
+import { importedFiles } from "../../sources/project/watched-modules.ts";
 import { lineAt, readTextFile } from "../../sources/text-file.ts";
 import { bundleViews } from "../../sources/views/index.ts";
 import { createHandler, type HandlerOptions } from "../../web/handler.ts";
 import { views } from "../../web/views.ts";
+import { printNote } from "../terminal.ts";
 import { compile, isOwnFile, refusal, virtualModule } from "./compiler.ts";
 
 const LISTS = ["tools", "prompts", "resources"];
@@ -26,9 +28,13 @@ const COMPATIBILITY_DATE = "2026-12-01";
 /** Node's modules that workerd lacks, or has only as stubs. Its `fs` holds none of the project's files. */
 const NOT_ON_WORKERD = /^(node:)?(child_process|cluster|dgram|fs|inspector|repl|sqlite|v8|vm|worker_threads)(\/|$)/;
 const NEEDS_A_FILE_OR_BUN = /\bimport\.meta\.(?!env\b)\w+|\b__(dir|file)name\b|(?<![\w.])Bun\.\w+/;
+/** An import of `file`, or a use of `ctx.upload`. A false alarm adds code that is never run. */
+const USES_FILES = /\bfile\b[^;"']*\bfrom\s*["']toolwright["']|\.file\(|\.upload\b|[{,]\s*upload\s*[,}:]/;
+const IMPORTS_TOOLWRIGHT = /["']toolwright["']/;
+const IMPORTS_SERVER = /^(?:import|export)\s(?!\s*type\b)[^;"']*["']toolwright\/server["']/m;
 const TYPES = `import type { HandlerOptions } from "toolwright/web";
 
-declare const index: Pick<HandlerOptions, "name" | "app" | "tools" | "prompts" | "resources" | "views">;
+declare const index: Pick<HandlerOptions, "name" | "app" | "tools" | "prompts" | "resources" | "files" | "views">;
 export default index;
 `;
 
@@ -51,8 +57,13 @@ interface Index {
 export async function buildIndex(path: string, stage: string, out: string): Promise<void> {
   // The program that imports the index chooses the store and the audit log.
   const index = await loadIndex(path, () => ({ store: () => undefined, audit: false }));
+  const scripts = importedFiles().filter((file) => SCRIPT.test(file) && isOwnFile(index.root, file));
+  const matching = (pattern: RegExp): string[] => scripts.filter((file) => pattern.test(readTextFile(file)));
+  const advice = `imports "toolwright/server", which an app's bundler cannot compile. Import from "toolwright/web".`;
+  const problems = matching(IMPORTS_SERVER).map((file) => `${displayPath(file)} ${advice}`);
+  if (problems.length > 0) throw refusal(problems);
   const specifierOf = (file: string): string => pathIn(out, file).replace(/^(?!\.\.\/)/, "./");
-  writeFileSync(join(stage, "index.js"), toCode(index, specifierOf));
+  writeFileSync(join(stage, "index.js"), toCode(index, specifierOf, matching(USES_FILES).length > 0));
   writeFileSync(join(stage, "index.d.ts"), TYPES);
 }
 
@@ -65,11 +76,13 @@ export async function buildForWorkerd(path: string, stage: string): Promise<void
   const { root, source } = index;
   const outfile = join(stage, "worker.js");
   let usesFiles = false;
-  await compileWorker(index, outfile, "", [findUseOfFiles(root, () => (usesFiles = true))]);
-  if (usesFiles) await compileWorker(index, outfile, "files,");
+  await compileWorker(index, outfile, false, [findUseOfFiles(root, () => (usesFiles = true))]);
+  if (usesFiles) await compileWorker(index, outfile, true);
   // Only the code of signIn() looks for this flag, and the flag changes how a Worker reaches its own zone.
   const hasSignIn = readFileSync(outfile, "utf8").includes(PUBLIC_FETCH_FLAG);
   const flags = hasSignIn ? ["nodejs_compat", PUBLIC_FETCH_FLAG] : ["nodejs_compat"];
+  if (Object.keys(source.app?.config.accounts ?? {}).length > 0)
+    printNote("Accounts need a key for their tokens. Set it with: npx wrangler secret put TOOLWRIGHT_SECRET");
   const name = toWorkerName(source.app?.config.name ?? basename(root));
   writeFileSync(
     join(stage, "wrangler.toml"),
@@ -85,12 +98,11 @@ database_name = "${name}"
   );
 }
 
-/** `features` lists the further exports of `toolwright/web` that the handler is given, each with a comma after it. */
-async function compileWorker(index: Index, outfile: string, features: string, plugins: Plugin[] = []): Promise<void> {
+async function compileWorker(index: Index, outfile: string, hasFiles: boolean, plugins: Plugin[] = []): Promise<void> {
   const { root } = index;
-  const worker = `import { ${features} createHandler } from "toolwright/web";
+  const worker = `import { createHandler } from "toolwright/web";
     import index from "toolwright:index";
-    export default { fetch: createHandler({ ...index, ${features} store: (env) => env.DB }).fetch };`;
+    export default { fetch: createHandler({ ...index, store: (env) => env.DB }).fetch };`;
   await compile(root, {
     stdin: { contents: worker, resolveDir: root },
     outfile,
@@ -101,20 +113,22 @@ async function compileWorker(index: Index, outfile: string, features: string, pl
     keepNames: true,
     plugins: [
       ...plugins,
-      virtualModule(/^toolwright:index$/, root, () => toCode(index, String)),
+      virtualModule(/^toolwright:index$/, root, () => toCode(index, String, hasFiles)),
       virtualModule(/^toolwright\/server$/, root, () => 'export * from "toolwright/web";'),
       workerdLimits(root),
     ],
   });
 }
 
-/** Calls `onFound` for a module that may use `file()` or `ctx.upload`. A false alarm only makes the Worker a little larger. */
+/** Calls `onFound` for a module that may use files, whether it is the project's or in a package of tools. */
 function findUseOfFiles(root: string, onFound: () => void): Plugin {
   return {
     name: "use of files",
     setup(build) {
       build.onLoad({ filter: /\.[cm]?[jt]sx?$/, namespace: "file" }, ({ path }) => {
-        if (isOwnFile(root, path) && /\b(file|upload)\b/.test(readTextFile(path))) onFound();
+        if (isInside(join(packageRoot, "dist"), path)) return undefined;
+        const code = readTextFile(path);
+        if ((isOwnFile(root, path) || IMPORTS_TOOLWRIGHT.test(code)) && USES_FILES.test(code)) onFound();
         return undefined;
       });
     },
@@ -173,9 +187,10 @@ function isIn(list: string): (exported: Exported) => boolean {
   return ({ item }) => `${kindOf(item.definition)}s` === list;
 }
 
-function toCode({ root, source, exported }: Index, specifierOf: (file: string) => string): string {
+function toCode({ root, source, exported }: Index, specifierOf: (file: string) => string, hasFiles: boolean): string {
   const config = findConfig(root);
   const hasViews = exported.some(({ item }) => (item.definition as Tool).view);
+  const features = [...(hasFiles ? ["files"] : []), ...(hasViews ? ["views"] : [])];
   const variables = new Map(exported.map((one, index) => [one, `item${index + 1}`]));
   const imports = exported.map((one) => {
     const binding = one.key === "default" ? variables.get(one) : `{ ${one.key} as ${variables.get(one)} }`;
@@ -190,14 +205,14 @@ function toCode({ root, source, exported }: Index, specifierOf: (file: string) =
   ]);
   return [
     '// Written by "toolwright build". Run that again after adding, renaming or removing a definition, or changing a view.',
-    ...(hasViews ? ['import { views } from "toolwright/web";'] : []),
+    ...(features.length > 0 ? [`import { ${features.join(", ")} } from "toolwright/web";`] : []),
     ...(config ? [`import app from ${quote(specifierOf(config))};`] : []),
     ...imports,
     "",
     "export default {",
     `  name: ${quote(source.name)},`,
     ...(config ? ["  app,"] : []),
-    ...(hasViews ? ["  views,"] : []),
+    ...features.map((feature) => `  ${feature},`),
     ...lists,
     "};\n",
   ].join("\n");
