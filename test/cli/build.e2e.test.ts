@@ -136,14 +136,17 @@ test.each([
 });
 
 test("a Worker has files for a tool that comes from a package", async () => {
-  const cwd = projectWith({ "tools/it.ts": 'export { default } from "reports";' });
+  const cwd = projectWith({
+    "tools/it.ts":
+      'import { tool } from "toolwright"; import { execute } from "reports"; export default tool({ execute });',
+  });
   const pack = join(cwd, "node_modules/reports");
   mkdirSync(pack);
   symlinkSync(repository, join(cwd, "node_modules/toolwright"), "junction");
   writeFileSync(join(pack, "package.json"), '{ "type": "module", "main": "index.js" }');
   writeFileSync(
     join(pack, "index.js"),
-    'import { file, tool } from "toolwright"; export default tool({ execute: () => file("", { name: "a" }) });',
+    'import { file } from "toolwright"; export const execute = () => file("", { name: "a" });',
   );
   expect(await run(["build", "--out", "built", "--for", "workerd"], { cwd })).toMatchObject({ code: 0 });
   expect(readFileSync(join(cwd, "built/worker.js"), "utf8").includes("Upload a file")).toBe(true);
