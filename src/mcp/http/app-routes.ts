@@ -53,7 +53,7 @@ async function serve(
 ): Promise<void> {
   const { runtime, admission } = dispatcher;
   const { limits, deps } = runtime;
-  const webRequest = await toWebRequest(request, limits.messageBytes);
+  const webRequest = withPublicScheme(await toWebRequest(request, limits.messageBytes), runtime.catalog.app.config.url);
   const share = runtime.shareOf({ remote: true });
   const size = Number(request.header("content-length")) || 0;
   if (dispatcher.isDraining) throw shuttingDown();
@@ -85,6 +85,13 @@ async function serve(
   } finally {
     admission.requests.remove(share, size);
   }
+}
+
+/** Behind a proxy that ends TLS, a request arrives as http. A redirect, or a webhook's signature, needs the URL that was called. */
+function withPublicScheme(request: Request, appUrl: string | undefined): Request {
+  const secure = request.url.replace(/^http:/, "https:");
+  const isPublic = appUrl !== undefined && new URL(secure).origin === new URL(appUrl).origin;
+  return isPublic && secure !== request.url ? new Request(secure, request) : request;
 }
 
 async function withoutBody(response: Response): Promise<Response> {
