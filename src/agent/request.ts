@@ -2,7 +2,6 @@ import type { Requester } from "../access/audit.ts";
 import type { Principal } from "../access/principal.ts";
 import { Cancellation } from "../core/cancellation.ts";
 import type { Client, ProgressUpdate, Root } from "../core/context.ts";
-import { ToolError } from "../core/errors.ts";
 import type { MaybePromise } from "../core/infer.ts";
 import { isRecord, preview, type JsonSchema } from "../core/json.ts";
 import type { LogEntry } from "../core/log.ts";
@@ -85,9 +84,6 @@ export class InProcessRequest implements CallRequest {
       const text = await responder.sample(input.params, withdrawn);
       return { role: "assistant", model: responder.model, content: { type: "text", text } };
     }
-    // A task that the same user has started on stdio may be waiting for a path on the server's machine.
-    if (input.kind === "input" && input.isForPerson && this.principal.remote)
-      throw new ToolError("Only a caller on the server's machine can choose that file.", { reason: "unsupported" });
     const { kind, key, message } = input;
     const question: Question =
       kind === "link" ? { kind, key, message, url: input.url } : { kind, key, message, form: input.form };
