@@ -236,11 +236,16 @@ const CLIENT_ERROR_STATUS: Readonly<Record<string, string>> = {
   HPE_HEADER_OVERFLOW: "431 Request Header Fields Too Large",
 };
 
+/** The response to each connection's latest request. */
+const latestResponses = new WeakMap<object, ServerResponse>();
+
 /** Does what Node does about a bad or late request, but spares a slow upload. Node has one time-out for all requests. */
 function refuseConnection({ code = "" }: NodeJS.ErrnoException, socket: Duplex): void {
   if (code === "ERR_HTTP_REQUEST_TIMEOUT" && slowRequests.get(socket)?.complete === false) return;
-  // On a connection that has carried a response, another one could land in the middle of it.
-  if (socket.writable && (socket as Socket).bytesWritten === 0)
+  // The refusal must not land in the middle of a response. One that has no socket yet waits behind another.
+  const latest = latestResponses.get(socket);
+  const isBetweenResponses = !latest || latest.writableFinished || (latest.socket && !latest.headersSent);
+  if (socket.writable && isBetweenResponses)
     socket.write(`HTTP/1.1 ${CLIENT_ERROR_STATUS[code] ?? "400 Bad Request"}\r\nConnection: close\r\n\r\n`);
   socket.destroy();
 }
@@ -264,6 +269,7 @@ export async function listen(
   // The import is lazy, because a mounted server or one on stdio does not need it.
   const { createServer } = await import("node:http");
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, ...timing }, handler);
+  server.on("request", ({ socket }, response) => latestResponses.set(socket, response));
   server.on("clientError", refuseConnection);
   const name = host.includes(":") ? `[${host}]` : host;
   try {
