@@ -130,7 +130,7 @@ function resourceServer<Services, AppUser extends User>(
       const missing = missingScopes(scopes, held);
       if (missing.length > 0) throw new MissingScope(missing);
 
-      const granted = { granted: held.granted, isShort: held.isShort, common: scopes };
+      const granted = { granted: held.granted, isShort: held.isShort, common: advertised };
       const tokenUser: TokenUser = { id: subjectOf(claims), scopes: listScopes(granted), claims };
       const user = options.user ? await options.user(tokenUser, services) : (tokenUser as User as AppUser);
       if (!user) throw new AuthError(401, undefined, { cause: "oauth()'s user() gave no user for the token" });

@@ -8,7 +8,10 @@ export interface TokenScopes {
   readonly granted: readonly string[];
   /** Whether the token names each scope without its API's URI in front, as Entra's tokens do. */
   readonly isShort?: boolean;
-  /** The scopes that every token has. Were they to cover those below them, `mcp` would give everyone `mcp:admin`. */
+  /**
+   * The scopes that every client is told to ask for at first. Were they to cover those below them, `mcp` would give
+   * everyone `mcp:admin`.
+   */
   readonly common?: readonly string[];
 }
 

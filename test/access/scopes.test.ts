@@ -61,6 +61,11 @@ describe("a tool's scopes", () => {
     expect((await call("admin", "")).status).toBe(403);
   });
 
+  test("are not covered by a scope that clients are told to ask for at first", async () => {
+    const { call } = await serve(host, {}, { requestScopes: ["tickets"] });
+    expect((await call("close", "tickets")).status).toBe(403);
+  });
+
   test("are not covered by every token's scope either if the app wraps oauth()", async () => {
     const { issuer, sign } = await mockIssuer();
     const inner = oauth({ issuer, resource: "https://mcp.example.com", scopes: ["mcp"] });

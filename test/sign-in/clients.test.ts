@@ -39,9 +39,29 @@ test("a client finds the authorization server from the first 401", async () => {
   });
 });
 
-test("a broad scope covers those below it", async () => {
-  const client = await (await startSite({ tools: readScope, scopes: ["orders"] })).register();
-  expect((await client.call(await client.signIn(), "read")).user.scopes).toEqual(["orders"]);
+test("a starting scope covers only itself, and the page lists what a broader one covers", async () => {
+  const needing = (scope) => tool({ scopes: [scope], execute: () => "1" });
+  const tools = { ...readScope, orders: needing("orders"), admin: needing("mcp:admin") };
+  const client = await (await startSite({ tools, scopes: ["mcp"] })).register();
+  expect((await client.call(await client.signIn(), "admin")).status).toBe(403);
+
+  const asked = { scope: "mcp orders" };
+  const { text } = await client.ask(asked);
+  expect(text).toContain("orders:read");
+  expect(text).not.toContain("mcp:admin");
+  const tokens = await client.signIn(asked);
+  expect([(await client.call(tokens, "read")).status, (await client.call(tokens, "admin")).status]).toEqual([200, 403]);
+});
+
+test("offline_access is not among the resource's scopes", async () => {
+  const { origin } = await startSite({ scopes: ["mcp", "offline_access"] });
+  expect((await getJson(`${origin}/.well-known/oauth-protected-resource/mcp`)).scopes_supported).toEqual(["mcp"]);
+});
+
+test("a port on localhost may differ from the registered one", async () => {
+  const client = await (await startSite()).register({ redirect_uris: ["http://localhost:8787/callback"] });
+  client.redirectUri = "http://localhost:50123/callback";
+  expect((await client.call(await client.signIn())).status).toBe(200);
 });
 
 describe("the assistants", () => {

@@ -1,5 +1,6 @@
 // What happens in the browser: the consent page, the way to the provider, and the way back to a client or to a page.
 import { authorizationErrorRedirect, type AuthRequest } from "@cloudflare/workers-oauth-provider";
+import { missingScopes } from "../../access/scopes.ts";
 import { messageOf } from "../../core/errors.ts";
 import { linkTo } from "../../core/public-url.ts";
 import { forgedPost, isSameOrigin, TOKEN_FIELD } from "../../pages/forms.ts";
@@ -50,7 +51,11 @@ export class BrowserFlow {
     // The library demands PKCE only of clients that have no secret.
     if (!parsed.codeChallenge)
       return redirect(authorizationErrorRedirect(parsed, "invalid_request", "PKCE is required."));
-    const asked = { ...parsed, scope: parsed.scope.length > 0 ? parsed.scope : [...context.usualScopes] };
+    // The page has to show all that the client will get, so the scopes that a broad one covers are listed too.
+    const { scopes, usualScopes } = context;
+    const granted = parsed.scope.length > 0 ? parsed.scope : usualScopes;
+    const missing = missingScopes(scopes, { granted, common: usualScopes });
+    const asked = { ...parsed, scope: scopes.filter((scope) => !missing.includes(scope)) };
     const client = await api.describeConsent(asked);
     return consentPage(context, client, await api.beginConsent(asked));
   }

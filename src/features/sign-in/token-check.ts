@@ -47,8 +47,8 @@ export class TokenCheck {
     let checked = this.#cache.get(token);
     // A read that began before this request may have missed a revocation, so its result counts only within the lease.
     while (!checked || !isLeased(checked, now)) checked = await this.#read(token, checked);
-    const { settings } = this.#context;
-    request.token = { granted: checked.user.scopes };
+    const { settings, usualScopes } = this.#context;
+    request.token = { granted: checked.user.scopes, common: usualScopes };
     return settings.user ? toAppUser(settings, checked.user, services) : checked.user;
   }
 
