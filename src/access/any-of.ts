@@ -1,8 +1,8 @@
 import { keyTest, type Authenticator, type User } from "../core/access.ts";
 import { SetupError } from "../core/errors.ts";
 import { getOwn } from "../core/json.ts";
-import { isAuthError } from "./authenticate.ts";
-import { bindAuthenticator, builtInCheck, identifyWith, toAuthenticator } from "./credentials.ts";
+import { AuthError, isAuthError } from "./authenticate.ts";
+import { bindAuthenticator, builtInCheck, ID_IS_TAKEN, identifyWith, toAuthenticator } from "./credentials.ts";
 
 type AnyAuthenticator = Authenticator<never, User>;
 
@@ -13,7 +13,8 @@ type ServicesOf<One> = [One] extends [(request: Request, services: infer Service
 
 /**
  * Accepts the user of the first authenticator that knows the caller. OAuth's metadata and the sign-in pages are served
- * as they would be alone. Two users with the same id are one user, whichever authenticators they came from.
+ * as they would be alone. Two users with the same id are one user, so an issuer's own id for a person is refused if a
+ * key's user has it too.
  *
  * @example
  * ```ts
@@ -36,11 +37,13 @@ export function anyOf<const List extends readonly AnyAuthenticator[]>(
 
 function combine(list: readonly Authenticator[]): Authenticator {
   const checks = list.map(builtInCheck);
-  if (new Set(checks.map((check) => check?.subjectsOf).filter(Boolean)).size > 1) {
+  const issuers = [...new Set(checks.flatMap((check) => check?.subjectsOf ?? []))];
+  if (issuers.length > 1) {
     throw new SetupError(
-      'anyOf(): two issuers could give different people the same id. Give oauth() a "user" that puts a prefix on it.',
+      'anyOf(): two issuers could give different people the same id. Give one a "user" option that puts a prefix on it.',
     );
   }
+  const listedIds = new Set(checks.flatMap((check) => check?.listedIds ?? []));
   const signIns = checks.map((check) => check?.signIn).filter((signIn) => signIn !== undefined);
   if (signIns.length > 1) throw new SetupError("anyOf() takes only one signIn().");
   // Keys are looked at first, so that no issuer is ever asked about one.
@@ -52,14 +55,24 @@ function combine(list: readonly Authenticator[]): Authenticator {
     remembers: builtInCheck(ordered.find((one) => !isImmediate(one)))?.remembers,
     setupProblem: checks.find((check) => check?.setupProblem)?.setupProblem,
     needsStore: checks.some((check) => check?.needsStore),
+    subjectsOf: issuers[0],
+    listedIds: [...listedIds],
     signIn: signIns[0],
-    bind: (host) => combine(list.map((one) => bindAuthenticator(one, host))),
+    bind(host) {
+      const shared = { ...host, listedIds: host.listedIds ?? listedIds };
+      return combine(list.map((one) => bindAuthenticator(one, shared)));
+    },
     async identify(header, services, checked) {
       const errors: unknown[] = [];
       for (const one of ordered) {
         try {
-          const user = await identifyWith(one, header, services, checked);
-          if (user) return user as User;
+          const user = (await identifyWith(one, header, services, checked)) as User | undefined;
+          if (!user) continue;
+          const check = builtInCheck(one);
+          // An anyOf() within this one has listed ids of its own, which its keys do give.
+          const isTaken = listedIds.has(String(user.id)) && !check?.listedIds?.includes(String(user.id));
+          if (isTaken && check?.subjectsOf) throw new AuthError(403, undefined, { cause: ID_IS_TAKEN });
+          return user;
         } catch (error) {
           // A 403 comes from an authenticator that knows the caller, so no other may admit them.
           if (isAuthError(error) && error.status === 403) throw error;

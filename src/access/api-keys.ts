@@ -2,9 +2,7 @@ import { isUser, keyTest, type Authenticator, type User } from "../core/access.t
 import { digest } from "../core/crypto.ts";
 import { SetupError } from "../core/errors.ts";
 import { AuthError } from "./authenticate.ts";
-import { bearerToken, toAuthenticator } from "./credentials.ts";
-
-const MIN_LENGTH = 16;
+import { bearerToken, MIN_KEY_LENGTH, toAuthenticator } from "./credentials.ts";
 
 /**
  * Authenticates users by static keys, sent as `Authorization: Bearer KEY` or as `X-API-Key: KEY`. A key needs at least
@@ -31,8 +29,8 @@ export function apiKeys<AppUser extends User>(
       setupProblem ??= `${subject} is not set. Set it, or take the entry out, to serve HTTP.`;
       continue;
     }
-    if (typeof key !== "string" || !new RegExp(`^[!-~]{${MIN_LENGTH},}$`).test(key))
-      throw new SetupError(`${subject} must be ${MIN_LENGTH} or more ASCII characters, without spaces.`);
+    if (typeof key !== "string" || !new RegExp(`^[!-~]{${MIN_KEY_LENGTH},}$`).test(key))
+      throw new SetupError(`${subject} must be ${MIN_KEY_LENGTH} or more ASCII characters, without spaces.`);
     if (users.has(digest(key))) throw new SetupError(`${subject} is given twice.`);
     users.set(digest(key), user);
   }
@@ -40,6 +38,7 @@ export function apiKeys<AppUser extends User>(
   const authenticator = toAuthenticator<unknown, AppUser>({
     isImmediate: true,
     setupProblem,
+    listedIds: keys.map(({ user }) => String(user.id)),
     identify(header) {
       if (setupProblem) throw new SetupError(setupProblem);
       const key = header("x-api-key") ?? bearerToken(header);

@@ -38,6 +38,8 @@ interface BuiltInCheck<Services = unknown, AppUser = unknown> {
   readonly setupProblem?: string | undefined;
   /** The issuer whose subjects it takes as user ids, with nothing to tell them from another issuer's. */
   readonly subjectsOf?: string | undefined;
+  /** The ids of its users, if the app has listed them all. */
+  readonly listedIds?: readonly string[];
   /** Whether it keeps its state in the store. */
   readonly needsStore?: boolean;
   /** Returns the authenticator to use on a server, if this one needs that server's store or address. */
@@ -45,6 +47,9 @@ interface BuiltInCheck<Services = unknown, AppUser = unknown> {
   /** The authorization server and its pages, if users sign in here. */
   readonly signIn?: SignInServer | undefined;
 }
+
+/** Why a person is refused whose id at their issuer is among the `listedIds`. */
+export const ID_IS_TAKEN = `a user in apiKeys() has the same id. Give the key's user another id, or say that they are one with a "user" option.`;
 
 /** This is a registry symbol, since the config may have imported another copy of the package. */
 const BUILT_IN = Symbol.for("toolwright.builtInCheck");
@@ -84,6 +89,9 @@ export function bearerToken(header: ReadHeader): string | undefined {
 const CREDENTIAL_NAME = /auth|key|token|secret|pass|credential|signature|session|jwt/i;
 const MAX_CREDENTIAL_HEADERS = 16;
 
+/** A key of this many characters is taken to be too long to guess. */
+export const MIN_KEY_LENGTH = 16;
+
 /**
  * The headers in which one app's callers send credentials: the two usual ones, and those with a name like a
  * credential's that its `authenticate` reads. A name alone is not enough, because proxies add tokens of their own.
@@ -109,6 +117,14 @@ export class CredentialHeaders {
       if (value !== undefined) credentials += `${name}: ${value}\n`;
     }
     return credentials;
+  }
+
+  /** Whether a request carries a password or a short key. The name of a scheme is skipped, but for `Basic`. */
+  isGuessable(request: RequestHead): boolean {
+    return [...this.#names].some((name) => {
+      const secret = request.header(name)?.replace(/^(?!basic )[a-z]+ +/i, "");
+      return secret?.split(" ").some((word) => word.length < MIN_KEY_LENGTH);
+    });
   }
 
   #note(name: string): void {

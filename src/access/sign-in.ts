@@ -14,6 +14,8 @@ export interface AuthHost {
   readonly limits: ResolvedLimits;
   readonly log: Logger;
   readonly audit: Audit | undefined;
+  /** The ids that the app has given to the users of its keys. A page's visitor must not be taken for one of those. */
+  readonly listedIds?: ReadonlySet<string>;
   /** Returns the app's services. */
   services(): unknown;
   /** Returns the scopes that the app's tools need. */
@@ -31,11 +33,14 @@ export interface Visitor {
   readonly formToken: string;
 }
 
+/** Counts wrong credentials, given a digest of them, and resolves when their refusal may be sent. */
+export type HoldBack = (fingerprint: string) => Promise<void>;
+
 export interface SignInServer {
   /** Matches the paths that `serve` answers. */
   readonly path: RegExp;
   /** Answers a request to the authorization server. `address` is that of its sender. */
-  serve(request: Request, address: string | undefined): Promise<Response>;
+  serve(request: Request, address: string | undefined, holdBack: HoldBack): Promise<Response>;
   /**
    * Returns who sent a page's request. If nobody is signed in, it returns the response to send instead, which takes the
    * browser through the provider and back to the same page.

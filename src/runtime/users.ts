@@ -107,6 +107,11 @@ export class Users {
     return credentials ? digest(credentials) : undefined;
   }
 
+  /** Whether a request's credentials are of a kind that could be guessed. */
+  isGuessable(request: RequestHead): boolean {
+    return this.#credentials.isGuessable(request);
+  }
+
   /** Returns the user for calls on stdio and from the command line. */
   async local(): Promise<User | undefined> {
     const { localUser, auth } = this.#app.config;

@@ -1,9 +1,10 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { addressBehind, networkOf } from "../../src/access/addresses.ts";
 import { defineApp, tool } from "../../src/index.ts";
 import { FailedSignIns } from "../../src/mcp/http/failed-sign-ins.ts";
 import { apiKeys } from "../../src/server/index.ts";
 import { eventually } from "../support/process.ts";
+import { signedInShop } from "./shop.ts";
 import { bearer, hosted, hosts } from "./support.ts";
 
 const KEY = "a-key-of-16-characters";
@@ -162,5 +163,40 @@ describe("failed sign-ins", () => {
     await Promise.race(guesses);
     expect(await Promise.race([slowest, post("once", bearer(KEY))])).toMatchObject({ text: "ran" });
     expect((await slowest).map(({ status }) => status)).toEqual(Array(7).fill(401));
+  });
+
+  test.each(hosts)("on %s make parallel guesses at a password take turns, but no token or known user", async (host) => {
+    const basic = (password) => ({ authorization: `Basic ${btoa(`ada:${password}`)}` });
+    const right = [basic("swordfish").authorization, `Bearer ${KEY}`];
+    let checks = 0;
+    const own = ({ headers }) => (checks++, right.includes(headers.get("authorization")) ? { id: "ada" } : undefined);
+    const settings = { authenticate: own, trustProxy: true, limits: { failedSignIns: 1 } };
+    const { post } = await hosted(host, settings, { ping: tool({ execute: () => "ran" }) });
+    const send = async (headers, address = "192.0.2.1") =>
+      (await post("ping", { ...headers, ...from(address) })).status;
+    expect(await send(basic("swordfish"), "192.0.2.2")).toBe(200);
+    for (const address of ["192.0.2.1", "192.0.2.2"])
+      for (const guess of ["a", "b"]) expect(await send(basic(guess), address)).toBe(401);
+
+    // With the clock stopped, no further turn comes, however slow the machine is.
+    const clock = vi.spyOn(Date, "now").mockReturnValue(Date.now());
+    onTestFinished(() => clock.mockRestore());
+    checks = 0;
+    const guesses = (address) => Array.from({ length: 20 }, (_, index) => send(basic(`guess-${index}`), address));
+    const statuses = await Promise.all([...guesses("192.0.2.1"), ...guesses("192.0.2.2")]);
+    expect([checks, statuses.filter((status) => status === 429).length]).toEqual([6, 34]);
+    // A right guess must look like a wrong one, even if its user has signed in from elsewhere.
+    expect(await send(basic("swordfish"))).toBe(429);
+    expect([await send(basic("swordfish"), "192.0.2.2"), await send(bearer(KEY))]).toEqual([200, 200]);
+  });
+
+  test("count at the token endpoint of signIn() too", async () => {
+    const { client } = await signedInShop(hosts[0]);
+    const counted = vi.spyOn(FailedSignIns.prototype, "add");
+    onTestFinished(() => counted.mockRestore());
+    await client.refresh(await client.signIn());
+    expect(counted).not.toHaveBeenCalled();
+    for (let guess = 0; guess < 11; guess++) expect((await client.redeem(`a:b:${guess}`)).error).toBe("invalid_grant");
+    expect(counted.mock.results.map(({ value }) => value)).toEqual([...Array(10).fill(0), 100]);
   });
 });

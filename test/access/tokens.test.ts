@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { defineApp, tool } from "../../src/index.ts";
-import { anyOf, apiKeys, AuthError, createServer, oauth } from "../../src/server/index.ts";
+import { anyOf, apiKeys, AuthError, createServer, oauth, oidc, signIn } from "../../src/server/index.ts";
 import { bearer, hosted, hosts, mockIssuer } from "./support.ts";
 
 const tools = { whoami: tool({ execute: (_, { user }) => user.id }) };
@@ -191,5 +191,23 @@ describe("anyOf", () => {
   test("refuses two issuers whose users could have the same id", () => {
     const at = (issuer) => oauth({ issuer, resource: "https://mcp.example.com" });
     expect(() => anyOf(at("https://a.example"), at("https://b.example"))).toThrow("the same id");
+    const provider = oidc({ issuer: "https://a.example", clientId: "mcp" });
+    const people = signIn({ provider, allow: () => true });
+    expect(() => anyOf(people, at("https://b.example"))).toThrow("the same id");
+    expect(() => anyOf(anyOf(people), at("https://b.example"))).toThrow("the same id");
+    expect(() => anyOf(people, at("https://a.example"))).not.toThrow();
+  });
+
+  test("refuses a token whose subject is the id of a key's user, unless the app's own user() gives that id", async () => {
+    const { issuer, sign } = await mockIssuer();
+    const serve = async (options) => {
+      const authenticate = anyOf(oauth({ issuer, ...options }), apiKeys([{ key: KEY, user: { id: 7 } }]));
+      const { post, url, logged } = await hosted(hosts[0], { authenticate }, tools);
+      return { logged, as: async (sub) => (await post("whoami", bearer(await sign({ sub, aud: url })))).status };
+    };
+    const { as, logged } = await serve({});
+    expect([await as("7"), await as("8")]).toEqual([403, 200]);
+    expect(logged.join()).toContain("Give the key's user another id");
+    expect(await (await serve({ user: (token) => token })).as("7")).toBe(200);
   });
 });

@@ -220,6 +220,15 @@ describe("who may sign in", () => {
     expect((await client.call({} as any)).challenge).toContain("resource_metadata");
   });
 
+  test("a person whose id at the provider is that of a key's user cannot sign in, not even to a page", async () => {
+    const wrap = (own) => anyOf(own, apiKeys([{ key: "machine-0123456789abcdef", user: { id: ADA.sub } }]));
+    const site = await startSite({ wrap });
+    const client = await site.register();
+    expect((await client.browser.open(`${site.url}/page`)).status).toBe(403);
+    expect((await client.authorize()).error).toBe("access_denied");
+    expect(site.logged.join()).toContain("Give the key's user another id");
+  });
+
   test.each(officialClients)("client %s has its token's scopes, and not those of the app's own user", async (kind) => {
     const needing = (scope) => tool({ scopes: [scope], execute: () => "Done" });
     const tools = { read: needing("orders:read"), write: needing("orders:write") };

@@ -1,6 +1,7 @@
 // Who a person is, as each kind of provider tells it, and whether the app lets them in.
 import * as oauth from "oauth4webapi";
 import { AuthError } from "../../access/authenticate.ts";
+import { ID_IS_TAKEN } from "../../access/credentials.ts";
 import { isUser, type User } from "../../core/access.ts";
 import { getOwn } from "../../core/json.ts";
 import type { Provider } from "../../core/provider.ts";
@@ -94,6 +95,10 @@ export function labelOf({ email, username, name, id }: ProviderUser): string {
 /** Whether the app's `allow` lets a person in. */
 export async function isAllowed({ settings, host }: SignInContext, { issuer, user }: Identity): Promise<boolean> {
   if (issuer !== settingsOf(settings.provider).issuer) return false;
+  if (!settings.user && host.listedIds?.has(user.id)) {
+    host.log("warn", `The user ${user.id} was refused: ${ID_IS_TAKEN}`);
+    return false;
+  }
   try {
     return Boolean(await settings.allow(user, await host.services()));
   } catch (error) {

@@ -1,8 +1,9 @@
 // The authorization server: it routes each request to its part, and turns what they throw into answers.
 import { AuthorizationError, CimdFetchError } from "@cloudflare/workers-oauth-provider";
 import { networkOf } from "../../access/addresses.ts";
-import type { Visitor } from "../../access/sign-in.ts";
+import type { HoldBack, Visitor } from "../../access/sign-in.ts";
 import { wellKnown } from "../../access/tokens/issuer.ts";
+import { digest } from "../../core/crypto.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import { linkTo } from "../../core/public-url.ts";
@@ -35,7 +36,7 @@ export class AuthorizationServer {
     this.tokens = new TokenCheck(context, () => this.#libraryFor(undefined), caches.get(location)!);
   }
 
-  async serve(sent: Request, address: string | undefined): Promise<Response> {
+  async serve(sent: Request, address: string | undefined, holdBack: HoldBack): Promise<Response> {
     const context = this.#context;
     const library = this.#libraryFor(address);
     const { pathname, search } = new URL(sent.url);
@@ -46,7 +47,8 @@ export class AuthorizationServer {
         ? wellKnown(context.issuer, "oauth-authorization-server")
         : linkTo(context.url, `oauth/${name}${search}`);
     const { method, headers } = sent;
-    const request = new Request(url, { method, headers, body: sent.body && (await sent.arrayBuffer()) });
+    const body = sent.body && (await sent.text());
+    const request = new Request(url, { method, headers, body });
 
     if (name === "authorize" || name === "callback") {
       const flow = new BrowserFlow(context, library, address);
@@ -54,14 +56,12 @@ export class AuthorizationServer {
       if (method === "POST" && name === "authorize") return this.#showErrors(flow.answer(request));
       return new Response(null, { status: 405, headers: { allow: name === "callback" ? "GET" : "GET, POST" } });
     }
-    try {
-      if (name === "token") return await serveToken(context, library, request);
-      return await (name === "register" ? register(context, library, request) : library.fetch(request));
-    } catch (error) {
-      // A client that is told `invalid_grant` signs its user out, so no failure of ours may look like that.
-      this.#logFailure(error);
-      return oauthError("temporarily_unavailable", "The server cannot answer at the moment. Try again.", 503);
-    }
+    if (name !== "token")
+      return this.#sendErrors(name === "register" ? register(context, library, request) : library.fetch(request));
+    const response = await this.#sendErrors(serveToken(context, library, request));
+    if (response.status === 400 || response.status === 401)
+      await holdBack(digest([headers.get("authorization"), body]));
+    return response;
   }
 
   visitor(request: Request, address: string | undefined): Promise<Visitor | Response> {
@@ -96,6 +96,14 @@ export class AuthorizationServer {
   #libraryFor(address: string | undefined): Library {
     this.#library ??= createLibrary(this.#context);
     return this.#library(networkOf(address));
+  }
+
+  /** A client that is told `invalid_grant` signs its user out, so no failure of ours may look like that. */
+  #sendErrors(work: Promise<Response>): Promise<Response> {
+    return work.catch((error: unknown) => {
+      this.#logFailure(error);
+      return oauthError("temporarily_unavailable", "The server cannot answer at the moment. Try again.", 503);
+    });
   }
 
   async #showErrors<Result>(work: Promise<Result>): Promise<Result | Response> {

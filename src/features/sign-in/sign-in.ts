@@ -5,6 +5,7 @@ import { wellKnown } from "../../access/tokens/issuer.ts";
 import type { Authenticator, User } from "../../core/access.ts";
 import { SetupError } from "../../core/errors.ts";
 import { toContext, toSettings, type Settings, type SignedInUser, type SignInOptions } from "./options.ts";
+import { settingsOf } from "./provider-settings.ts";
 import type { AuthorizationServer, TokenCache } from "./server.ts";
 
 /** The form of the library's tokens: a user's key, a grant's id and a secret. Any other is left to other authenticators. */
@@ -34,6 +35,7 @@ export function signIn<Services = unknown, AppUser extends User = SignedInUser>(
       throw new SetupError('signIn() cannot be called from a function of your own. Give it to "authenticate" itself.');
     },
     needsStore: true,
+    subjectsOf: subjectsOf(settings),
     bind: (host) => bind(settings, host, caches) as Authenticator<Services, AppUser>,
   });
 }
@@ -58,9 +60,9 @@ function bind(settings: Settings, host: AuthHost, caches: WeakMap<object, TokenC
   };
   const pages: SignInServer = {
     path: routesOf(url),
-    async serve(request, address) {
+    async serve(request, address, holdBack) {
       const id = /\/approve\/([\w.-]+)\/?$/.exec(new URL(request.url).pathname)?.[1];
-      if (id === undefined) return (await load()).serve(request, address);
+      if (id === undefined) return (await load()).serve(request, address, holdBack);
       const visitor = await pages.visitor(request, address);
       if (visitor instanceof Response) return visitor;
       return (await import("../approval/page.ts")).serveApproval(request, { id, visitor, address }, host);
@@ -74,9 +76,13 @@ function bind(settings: Settings, host: AuthHost, caches: WeakMap<object, TokenC
     ...(scopes.length > 0 && { scopes_supported: scopes }),
   };
   const metadataUrl = wellKnown(url, "oauth-protected-resource");
-  return Object.assign(toAuthenticator<unknown, User>({ identify, signIn: pages }), {
+  return Object.assign(toAuthenticator<unknown, User>({ identify, signIn: pages, subjectsOf: subjectsOf(settings) }), {
     resource: { metadataUrl, metadata, scopes },
   });
+}
+
+function subjectsOf({ user, provider }: Settings): string | undefined {
+  return user ? undefined : settingsOf(provider).issuer;
 }
 
 /** Matches the server's paths by their end, since a proxy may have taken a prefix off. */

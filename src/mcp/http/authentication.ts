@@ -22,7 +22,7 @@ export type Authenticate = (
 export class AuthQueues {
   readonly recognised: PendingAuth;
   readonly unrecognised: PendingAuth;
-  /** The refusals that are being held back. */
+  /** The refusals that are being held back, and the passwords that wait for their turn. */
   readonly delayed: PendingAuth;
   readonly failures: FailedSignIns;
   /** The fingerprint of each user's latest credentials, by share. The oldest is first. */
@@ -35,6 +35,12 @@ export class AuthQueues {
     this.unrecognised = new PendingAuth(limits);
     this.delayed = new PendingAuth(limits);
     this.failures = new FailedSignIns(limits.failedSignIns);
+  }
+
+  /** Counts wrong credentials, and resolves when their refusal may be sent. */
+  async holdBack(address: string | undefined, fingerprint: string | undefined): Promise<void> {
+    const delay = this.failures.add(address, fingerprint);
+    if (delay > 0) await this.delayed.wait(networkOf(address), () => sleep(delay));
   }
 }
 
@@ -50,16 +56,35 @@ export function createAuthentication(runtime: Runtime, queues: AuthQueues): Auth
   return async (request, response, options) => {
     const { users } = runtime;
     const admit = (): Promise<Admission> => users.admit(request, options?.needsUser);
-    const admission = await (users.isImmediate(request) ? admit() : inQueue(users.fingerprintOf(request), admit));
+    const admission = await (users.isImmediate(request) ? admit() : inTurn(request, response, admit));
     if (!admission.refusal) return admission;
 
     const { outcome, status, message } = admission.refusal;
-    const delay = outcome === "invalid-token" ? failures.add(request.address, users.fingerprintOf(request)) : 0;
-    if (delay > 0) await delayed.wait(networkOf(request.address), () => sleep(delay));
+    if (outcome === "invalid-token") await queues.holdBack(request.address, users.fingerprintOf(request));
     const challenge = challengeFor(admission.refusal, users.authenticator?.resource);
     if (challenge !== undefined) response.setHeader("www-authenticate", challenge);
     throw new RpcError(codes.notAdmitted, message, { status });
   };
+
+  async function inTurn(
+    request: HttpRequest,
+    response: HttpResponse,
+    admit: () => Promise<Admission>,
+  ): Promise<Admission> {
+    const { address } = request;
+    const fingerprint = runtime.users.fingerprintOf(request);
+    if (fingerprint === undefined || !runtime.users.isGuessable(request)) return inQueue(fingerprint, admit);
+    const wait = failures.takeTurn(address, fingerprint);
+    if (wait === undefined) {
+      response.setHeader("retry-after", "3");
+      const message = "Too many wrong credentials have come from this address. Try again.";
+      throw new RpcError(codes.notAdmitted, message, { status: 429 });
+    }
+    if (wait > 0) await delayed.wait(networkOf(address), () => sleep(wait));
+    const admission = await inQueue(fingerprint, admit);
+    if (!admission.refusal) failures.accept(address, fingerprint);
+    return admission;
+  }
 
   function inQueue(fingerprint: string | undefined, admit: () => Promise<Admission>): Promise<Admission> {
     const share = fingerprint === undefined ? undefined : shares.get(fingerprint);

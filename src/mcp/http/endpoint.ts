@@ -9,7 +9,7 @@ import type { Dispatcher } from "../dispatcher.ts";
 import type { Route } from "../extension.ts";
 import { invalidRequest, requestIdOf, shuttingDown, toRpcError } from "../jsonrpc.ts";
 import { findAppRoute } from "./app-routes.ts";
-import { AuthQueues, createAuthentication, type Authenticate, type PendingAuth } from "./authentication.ts";
+import { AuthQueues, createAuthentication, type Authenticate } from "./authentication.ts";
 import { asksForStream, HttpResponseWriter, respond, type HttpRequest, type HttpResponse } from "./message.ts";
 import { readPost, servePost, type Post } from "./post.ts";
 import { Sessions, withSession } from "./sessions.ts";
@@ -40,7 +40,7 @@ export class Endpoint {
   readonly #routes: readonly Route[];
   readonly #originCheck: OriginCheck;
   readonly #readAddress: ReadAddress | undefined;
-  readonly #pendingAuth: PendingAuth;
+  readonly #authQueues: AuthQueues;
   readonly #authenticate: Authenticate;
   readonly #sessions: Sessions;
   #isPrepared = false;
@@ -52,10 +52,9 @@ export class Endpoint {
     this.#originCheck = createOriginCheck(options, runtime.catalog.app.config.url);
     const { trustProxy } = runtime.catalog.app.config;
     this.#readAddress = trustProxy ? addressBehind(trustProxy) : undefined;
-    const authQueues = options.authQueues ?? new AuthQueues(runtime.limits);
-    this.#pendingAuth = authQueues.recognised;
-    this.#authenticate = createAuthentication(runtime, authQueues);
-    this.#sessions = new (options.sessions ?? Sessions)(runtime, this.#pendingAuth, admission.streams);
+    this.#authQueues = options.authQueues ?? new AuthQueues(runtime.limits);
+    this.#authenticate = createAuthentication(runtime, this.#authQueues);
+    this.#sessions = new (options.sessions ?? Sessions)(runtime, this.#authQueues.recognised, admission.streams);
     this.#routes = [
       // These come first, since the link to a file can end in any name.
       ...runtime.extensions.flatMap(({ routes = [] }) => routes),
@@ -105,7 +104,7 @@ export class Endpoint {
       const { user, token } = runtime.users.checksRequests ? await this.#authenticate(request, response) : ANONYMOUS;
       const { address } = request;
       response.share = runtime.shareOf({ remote: true, user });
-      if (!this.#isPrepared) await this.#pendingAuth.wait(response.share, () => this.prepare());
+      if (!this.#isPrepared) await this.#authQueues.recognised.wait(response.share, () => this.prepare());
       if (request.method === "POST") post = await readPost(request, response, runtime.limits);
       // The target is read after the body, so that the refusal of an unknown one has the request's id.
       const urlParams = paramsOf(request);
@@ -137,7 +136,8 @@ export class Endpoint {
       return webRoute({
         methods: [method],
         path: signIn.path,
-        handle: (request, head) => signIn.serve(request, head.address),
+        handle: (request, { address }) =>
+          signIn.serve(request, address, (fingerprint) => this.#authQueues.holdBack(address, fingerprint)),
       });
     return (
       findAppRoute(this.#dispatcher, this.#authenticate, method, pathname) ??
