@@ -16,7 +16,7 @@ import { asText, expand, inspect, itemsFor } from "./catalog.ts";
 import { wholeResultOf, withRest } from "./output.ts";
 import { PageRequest } from "./page-request.ts";
 import { createPreviewApi } from "./preview/api.ts";
-import type { Handlers, LoadReport, TaskSummary } from "./protocol.ts";
+import type { Handlers, LoadReport, TaskSummary, Values } from "./protocol.ts";
 import { toOpenQuestion } from "./questions.ts";
 
 /** The server that a console shows. */
@@ -113,10 +113,15 @@ export function createApi(target: ConsoleTarget): Handlers {
     },
 
     call({ call }) {
-      const detail = history.get(call)?.detail;
-      if (!detail) return null;
+      const record = history.get(call);
+      if (!record) return null;
+      const { detail, principal } = record;
+      // A refused call has only the arguments that were sent, which follow the schema of its caller's target.
+      const isRefused = detail.kind === "tool" && !detail.accepted;
+      const restore = isRefused ? runtime.visibleTo(principal).tool(detail.name)?.restore : undefined;
+      const editable = detail.editable ?? (restore?.(detail.sent) as Values | undefined);
       const callsApi = detail.kind === "tool" && runtime.catalog.tools.get(detail.name)?.callsApi === true;
-      return { ...detail, callsApi, logs: [...detail.logs, ...history.logOfTask(detail.task)] };
+      return { ...detail, editable, callsApi, logs: [...detail.logs, ...history.logOfTask(detail.task)] };
     },
 
     wholeOutput({ call }) {
@@ -127,7 +132,7 @@ export function createApi(target: ConsoleTarget): Handlers {
     cancel: ({ call }) => recordOf(call).cancel(),
     calls: () => history.calls,
     clear: () => history.clear(),
-    asTest: ({ call }) => asTest(recordOf(call), runtime, options),
+    asTest: ({ call }) => asTest(recordOf(call), history, runtime, options),
 
     // These handlers work on the tasks and consents of all callers.
     async stored() {

@@ -12,7 +12,8 @@ import { showsForms } from "../runtime/call/input-requests.ts";
 import { VisibleCatalog } from "../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { addToGroup, distinct, sameJson } from "../schema/values.ts";
-import { outcomeOfTask, type CallRecord, type Consent } from "./call-record.ts";
+import type { CallHistory, TaskRecord } from "./call-history.ts";
+import { outcomeOfTask, type CallRecord, type Consent, type InnerCall } from "./call-record.ts";
 import { CHOSEN_FILES } from "./files.ts";
 import { wholeResultOf } from "./output.ts";
 import type { Output } from "./protocol.ts";
@@ -38,6 +39,9 @@ const SECRET = /token|secret|password|key|credential/i;
 const MAX_EXPECTED_LENGTH = 400;
 const SLOW_CALL_MS = 2000;
 
+/** The key of a browser action by `ctx.account`. */
+const ACCOUNT_KEY = /^account\.(.+)/;
+
 const NEEDS_BROWSER = "It needs a person to use a page in a browser.";
 
 /** The outcomes that depend on more than the code, the arguments and the answers. */
@@ -48,12 +52,18 @@ const UNREPEATABLE: Readonly<Record<string, string>> = {
   "rate-limited": "met a rate limit, which depends on the calls before it",
 };
 
-export async function asTest(record: CallRecord, runtime: Runtime, server: ServerOptions): Promise<string> {
+export async function asTest(
+  record: CallRecord,
+  history: CallHistory,
+  runtime: Runtime,
+  server: ServerOptions,
+): Promise<string> {
   const { kind, name, args } = record.call;
   const isTaskTool = name.startsWith("task_") && runtime.catalog.tools.get(name)?.accompanies !== undefined;
   if (isTaskTool || name.startsWith("toolwright://")) refuse("It goes on from an earlier call. Copy that one instead.");
   const { outcome, output, answers } = await endingOf(record, runtime);
-  checkRepeatable(record, outcome);
+  const tasks = [record.detail, ...record.innerCalls].flatMap(({ task }) => history.getTask(task) ?? []);
+  checkRepeatable(record, outcome, tasks);
   const { script, setUp } = scriptOf(answers, record);
   const options = optionsOf(record, runtime, server, script.consent !== undefined);
 
@@ -73,7 +83,8 @@ export async function asTest(record: CallRecord, runtime: Runtime, server: Serve
     return write([call, "expect(result.isError).toBe(false);"], opening);
   }
   // The text has the id of a consent request, which differs on each run.
-  if (needsApproval(record)) return write([call, 'expect(result.text).toContain("needs the user\'s consent");']);
+  if (needsApproval(outcome, innerCallsOf(record, ...tasks)))
+    return write([call, 'expect(result.text).toContain("needs the user\'s consent");']);
   // The advice on a missing scope depends on how the caller signed in.
   if (outcome === "insufficient-scope") return write([call, 'expect(result.text).toContain("needs the scope");']);
   return write([call, ...expectations(output)]);
@@ -104,12 +115,22 @@ async function endingOf(record: CallRecord, runtime: Runtime): Promise<Ending> {
   return { outcome: outcomeOfTask(task), output: wholeResultOf(task, runtime), answers };
 }
 
-function checkRepeatable(record: CallRecord, outcome: string): void {
+function checkRepeatable(record: CallRecord, outcome: string, tasks: readonly TaskRecord[]): void {
   const own = UNREPEATABLE[outcome];
   if (own) refuse(`It ${own}.`);
-  const inner = record.innerCalls.map((call) => UNREPEATABLE[call.outcome]).find(Boolean);
+  const innerCalls = innerCallsOf(record, ...tasks);
+  const inner = innerCalls.map((call) => UNREPEATABLE[call.outcome]).find(Boolean);
   if (inner) refuse(`A call that it made ${inner}.`);
-  if ([record, ...record.innerCalls].some(({ usedBrowser }) => usedBrowser)) refuse(NEEDS_BROWSER);
+  if (innerCallsOf(...tasks).some(({ hadConsent }) => hadConsent))
+    refuse("Its task called a tool under a grant or an approval, and a test starts with neither.");
+
+  const actions = [record, ...tasks, ...innerCalls].flatMap(({ browserActions }) => [...browserActions]);
+  const account = actions.map((key) => ACCOUNT_KEY.exec(key)?.[1]).find(Boolean);
+  if (account) {
+    const advice = 'In a test of your own, give the test client a token in its "accounts" option.';
+    refuse(`It needs the user's account "${account}", whose token a test must not hold. ${advice}`);
+  }
+  if (actions.length > 0) refuse(NEEDS_BROWSER);
   // A test gives consent through a form, so its client would be asked what this one could not be.
   if (record.consents.length > 0 && record.ending?.couldNotAsk)
     refuse("It had consent, and then needed an answer that its client could not give.");
@@ -121,8 +142,12 @@ function timeoutFor({ detail: { took = 0, task }, answers }: CallRecord): number
   return isSlow ? Math.ceil(took / 1000) * 4000 : undefined;
 }
 
-function needsApproval({ summary, innerCalls }: CallRecord): boolean {
-  return summary.outcome !== "ok" && [summary, ...innerCalls].some(({ outcome }) => outcome === "consent-required");
+function innerCallsOf(...callers: readonly (CallRecord | TaskRecord)[]): InnerCall[] {
+  return callers.flatMap(({ innerCalls }) => innerCalls);
+}
+
+function needsApproval(outcome: string, innerCalls: readonly InnerCall[]): boolean {
+  return outcome !== "ok" && [{ outcome }, ...innerCalls].some((call) => call.outcome === "consent-required");
 }
 
 /** Returns the options of a test client that has the same tools, and is the same caller. */

@@ -2,13 +2,20 @@ import type { Requester } from "../access/audit.ts";
 import type { Logger } from "../core/log.ts";
 import type { CallRequest } from "../runtime/call/request.ts";
 import type { ObservedCall, Observer } from "../runtime/runtime.ts";
-import { CallRecord } from "./call-record.ts";
+import { CallRecord, type InnerCall } from "./call-record.ts";
 import { LogBuffer } from "./log-buffer.ts";
 import type { CallSummary, LogLine } from "./protocol.ts";
 
 const MAX_CALLS = 200;
 const MAX_BYTES = 32 * 1024 * 1024;
 const MAX_TASKS = 200;
+
+/** What the runs of a task in this process did, which the store does not keep. */
+export interface TaskRecord {
+  readonly logBuffer: LogBuffer;
+  readonly browserActions: Set<string>;
+  readonly innerCalls: InnerCall[];
+}
 
 /** The latest calls of all clients. They are kept only in memory, since arguments and results may be secrets. */
 export class CallHistory implements Observer {
@@ -21,7 +28,7 @@ export class CallHistory implements Observer {
   readonly #records = new Map<number, CallRecord>();
   /** The record of each running call, by the request that its tool was given. */
   readonly #running = new WeakMap<CallRequest, CallRecord>();
-  readonly #tasks = new Map<string, LogBuffer>();
+  readonly #tasks = new Map<string, TaskRecord>();
 
   constructor(log: Logger, onEnd: (call: CallSummary) => void) {
     this.#log = log;
@@ -37,8 +44,12 @@ export class CallHistory implements Observer {
     return this.#records.get(id);
   }
 
+  getTask(id: string | undefined): TaskRecord | undefined {
+    return id === undefined ? undefined : this.#tasks.get(id);
+  }
+
   logOfTask(id: string | undefined): readonly LogLine[] {
-    return this.#tasks.get(id ?? "")?.lines ?? [];
+    return this.getTask(id)?.logBuffer.lines ?? [];
   }
 
   /** Forgets the calls that have ended. */
@@ -53,11 +64,16 @@ export class CallHistory implements Observer {
     start: (request: CallRequest, log: Logger) => Promise<Result>,
   ): Promise<Result> {
     // `call_tool` hands its own request on, while `ctx.call` and scripts make a new one.
-    const record = this.#add(call, request, this.#running.get(request.outer ?? request));
+    const outer = this.#running.get(request.outer ?? request);
+    const record = this.#add(call, request, outer);
+    const task = outer ? undefined : this.getTask(request.taskId);
     const tapped = record.tap(request);
     this.#running.set(tapped, record);
     const running = record.follow((log) => start(tapped, log), this.#log);
-    const end = (): void => this.#ended(record);
+    const end = (): void => {
+      task?.innerCalls.push(...record.asInnerCalls);
+      this.#ended(record);
+    };
     running.then(end, end);
     return running;
   }
@@ -68,11 +84,11 @@ export class CallHistory implements Observer {
     this.#ended(record);
   }
 
-  backgroundLog(id: string): Logger {
-    const logBuffer = this.#tasks.get(id) ?? new LogBuffer();
-    this.#tasks.set(id, logBuffer);
+  followTask(id: string): ReturnType<Observer["followTask"]> {
+    const task = this.getTask(id) ?? { logBuffer: new LogBuffer(), browserActions: new Set(), innerCalls: [] };
+    this.#tasks.set(id, task);
     if (this.#tasks.size > MAX_TASKS) this.#tasks.delete(this.#tasks.keys().next().value!);
-    return logBuffer.tee(this.#log);
+    return { log: task.logBuffer.tee(this.#log), onBrowserAction: (key) => task.browserActions.add(key) };
   }
 
   #add(call: ObservedCall, requester: Requester, outer?: CallRecord): CallRecord {

@@ -34,6 +34,12 @@ export interface Consent {
   readonly isYes: boolean;
 }
 
+/** What a call that another call or a task made has needed, and how it ended. */
+export interface InnerCall extends Pick<CallResult, "outcome" | "task"> {
+  readonly browserActions: readonly string[];
+  readonly hadConsent: boolean;
+}
+
 /** The record of one call. Once the call has ended, the record holds only data, so it keeps no replaced code in memory. */
 export class CallRecord {
   readonly call: ObservedCall;
@@ -46,7 +52,7 @@ export class CallRecord {
   /** Each yes or no that the call got, from a form, an approval or a grant. */
   readonly consents: Consent[] = [];
   /** How the calls that this one made have ended, at any depth. */
-  readonly innerCalls: (Pick<CallResult, "outcome" | "task"> & { readonly usedBrowser: boolean })[] = [];
+  readonly innerCalls: InnerCall[] = [];
   /** The approximate number of bytes that the record holds. */
   size = 0;
   /** The parts of the summary that never change. */
@@ -106,9 +112,16 @@ export class CallRecord {
     return this.#ending;
   }
 
-  /** Whether the call needed a person on a page, for anything but a consent that was then decided. */
-  get usedBrowser(): boolean {
-    return [...this.#browserActions].some((key) => !this.consents.some((consent) => consent.key === key));
+  /** The keys of what the call needed a person on a page for, except for a consent that was then decided. */
+  get browserActions(): string[] {
+    return [...this.#browserActions].filter((key) => !this.consents.some((consent) => consent.key === key));
+  }
+
+  /** This call and those that it made, for the list of whatever made it. */
+  get asInnerCalls(): InnerCall[] {
+    const { browserActions, consents, summary, ending } = this;
+    const hadConsent = consents.some(({ isYes }) => isYes);
+    return [{ outcome: summary.outcome, task: ending?.task, browserActions, hadConsent }, ...this.innerCalls];
   }
 
   get summary(): CallSummary {
@@ -217,8 +230,7 @@ export class CallRecord {
 
   #end(ending: CallResult): void {
     this.#ending = { ...this.#copy(ending), took: performance.now() - this.#began };
-    const { outcome, task } = ending;
-    this.#outer?.innerCalls.push({ outcome, task, usedBrowser: this.usedBrowser }, ...this.innerCalls);
+    this.#outer?.innerCalls.push(...this.asInnerCalls);
     this.#outer = undefined;
     this.#cancellation = undefined;
     this.#changed();

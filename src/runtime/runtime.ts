@@ -75,8 +75,8 @@ export interface Observer {
   ): Promise<Result>;
   /** Is called when the caller can see nothing of that name. */
   refused(call: ObservedCall, requester: Requester, error: Error): void;
-  /** Returns the log for work that goes on after its call, by the id of that work. */
-  backgroundLog(id: string): Logger;
+  /** Returns what a task reports to, since it goes on after its call. */
+  followTask(id: string): { readonly log: Logger } & Pick<CallRequest, "onBrowserAction">;
 }
 
 /** An error for an unknown name lists the known names, if there are at most this many. */

@@ -110,8 +110,8 @@ export class TasksExtension implements Extension {
   #runJob(job: Job): Promise<TaskResult> {
     const runtime = this.#runtime;
     const { id, interrupted } = job.execution;
-    const log = runtime.observer?.backgroundLog(id) ?? runtime.log;
-    const result = runTask({ ...runtime.deps, log }, () => runtime.catalog, job);
+    const { log = runtime.log, ...hooks } = runtime.observer?.followTask(id) ?? {};
+    const result = runTask({ ...runtime.deps, log }, () => runtime.catalog, job, hooks);
     void runtime.track(Promise.race([result, interrupted]));
     return result;
   }

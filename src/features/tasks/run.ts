@@ -25,13 +25,15 @@ import { shortId, type TaskResult } from "./queue/task.ts";
 import { restoreCall } from "./restore-call.ts";
 import { taskOptionsOf, type StoredCall } from "./stored-call.ts";
 
+type Hooks = Pick<CallRequest, "onBrowserAction">;
+
 /** Runs the second half of a call's path for a task: middleware, `execute` and the output check. A worker calls it for each replay. */
-export function runTask(deps: RuntimeDeps, currentCatalog: () => Catalog, job: Job): Promise<TaskResult> {
-  if (!isObserved()) return replay(deps, currentCatalog, job);
+export function runTask(deps: RuntimeDeps, currentCatalog: () => Catalog, job: Job, hooks: Hooks): Promise<TaskResult> {
+  if (!isObserved()) return replay(deps, currentCatalog, job, hooks);
   const { execution } = job;
   const { tool, trace } = job.input as StoredCall;
   const observation = begin(taskOperation(tool, shortId(execution.id), trace));
-  const ended = observation.within(() => replay(deps, currentCatalog, job));
+  const ended = observation.within(() => replay(deps, currentCatalog, job, hooks));
   const outcome = ended.then(
     ({ failure, result }) => (failure ? { "error.type": "_OTHER" } : result.isError ? TOOL_ERROR : {}),
     () => ({ "error.type": "put_off" }),
@@ -53,7 +55,7 @@ function taskOperation(tool: string, task: string, carrier: unknown): Operation 
   };
 }
 
-async function replay(shared: RuntimeDeps, currentCatalog: () => Catalog, job: Job): Promise<TaskResult> {
+async function replay(shared: RuntimeDeps, currentCatalog: () => Catalog, job: Job, hooks: Hooks): Promise<TaskResult> {
   const catalog = currentCatalog();
   const { execution } = job;
   const call = job.input as StoredCall;
@@ -63,6 +65,7 @@ async function replay(shared: RuntimeDeps, currentCatalog: () => Catalog, job: J
   const { user, refusal, args, extra } = await restoreCall(shared, catalog, entry, call);
 
   const request: CallRequest = {
+    ...hooks,
     principal: { remote: call.remote, token: call.token, via: call.via, loopbackUrl: call.loopbackUrl, user },
     taskId: execution.id,
     client: call.client,

@@ -44,9 +44,9 @@ export function opensLinks({ capabilities: { elicitation } }: Client): boolean {
  * `LinkRequired` if the client cannot ask them, or if they do not finish in time.
  */
 export async function awaitInBrowser<Value>(run: Run, action: BrowserAction<Value>): Promise<Value> {
-  if (run.awaitInBrowser) return run.awaitInBrowser(action);
   const { request, entry, deps } = run;
   request.onBrowserAction?.(action.key);
+  if (run.awaitInBrowser) return run.awaitInBrowser(action);
   const id = action.id ?? digest([ownerOf(request.principal), entry.kind, entry.name, run.sent ?? null, action.key]);
   const stopExpecting = request.expectInput?.();
   try {
