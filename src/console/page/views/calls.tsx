@@ -1,10 +1,11 @@
 import type { VNode } from "preact";
+import { useRef } from "preact/hooks";
 import { stringifyExact } from "../../../core/numerals.ts";
 import type { Item, Overview } from "../../protocol.ts";
 import { act } from "../connection.ts";
 import { typeIn } from "../form/fields.ts";
 import { clock, duration, inWords } from "../format.ts";
-import { ActionButton } from "../parts/action.tsx";
+import { ActionButton, usePauseOn } from "../parts/action.tsx";
 import { Actions, Arguments, CallBody, Facts, HttpRequest, useCall } from "../parts/call.tsx";
 import { Empty, toneOf } from "../parts/elements.tsx";
 import { ListAndDetail } from "../parts/list-and-detail.tsx";
@@ -41,6 +42,11 @@ export function Calls({ endpoint, items }: Overview): VNode {
 /** Shows a call on a page of its own. */
 function CallPage({ id, items }: { id: number; items: readonly Item[] }): VNode | null {
   const call = useCall(id);
+  // When the call ends, Run again can take the place of Cancel.
+  const isRunning = Boolean(call && call.took === undefined);
+  const wasRunning = useRef(false);
+  wasRunning.current ||= isRunning;
+  usePauseOn(wasRunning.current && !isRunning ? "ended" : "");
   if (!call) return call === null ? <Empty title="That call is no longer kept" /> : null;
   const { kind, name, sent, editable = sent, client, user } = call;
   const again = (): Promise<unknown> => act("again", { call: id }).then((next) => next && goTo("calls", next));
