@@ -1,11 +1,11 @@
 import { cpSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect } from "vitest";
-import { cli, eventually, folderWith, repository, startNode } from "../support/process.ts";
+import { expect, onTestFinished } from "vitest";
+import { cli, eventually, folderWith, repository, startNode, type OnEnd } from "../support/process.ts";
 
 /** A copy of the bookshop project, to be edited. */
-export function bookshop() {
-  const root = folderWith();
+export function bookshop(onEnd?: OnEnd) {
+  const root = folderWith({}, onEnd);
   cpSync(join(repository, "test/fixtures/console"), root, { recursive: true });
   return root;
 }
@@ -14,13 +14,17 @@ export const toolFile = (execute, head = "") =>
   `import { tool, z } from "toolwright";\n${head}\nexport default tool({ description: "A tool", execute: ${execute} });\n`;
 
 /** Starts `toolwright dev` in `root`, or in `cwd`. */
-export async function dev(root, { args = [] as string[], cwd = root, node = [] as string[] } = {}) {
-  const home = folderWith();
+export async function dev(
+  root,
+  { args = [] as string[], cwd = root, node = [] as string[], onEnd = onTestFinished as OnEnd } = {},
+) {
+  const home = folderWith({}, onEnd);
   const transport = args.includes("--stdio") ? [] : ["--port", "0"];
   const hasConsole = !args.includes("--no-console");
   const ports = hasConsole ? [...transport, "--console-port", "0"] : transport;
   const handle = startNode([...node, cli, "dev", ...ports, ...args], {
     cwd,
+    onEnd,
     env: { HOME: home, USERPROFILE: home },
   });
   await eventually(() => expect(handle.stderr).toMatch(hasConsole ? /Console: .*\n/ : /Serving .*\n/));

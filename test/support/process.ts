@@ -12,10 +12,13 @@ export const kitchen = join(repository, "test/fixtures/kitchen");
 /** Waits, generously, until `check` stops throwing. */
 export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 10 });
 
+/** Registers a clean-up. By default it runs after the test, so whatever several tests share needs another. */
+export type OnEnd = (cleanUp: () => void | Promise<void>) => void;
+
 /** A folder outside the repository, with a space in its path, that is removed after the test. */
-export function folderWith(files = {}) {
+export function folderWith(files = {}, onEnd: OnEnd = onTestFinished) {
   const root = realpathSync.native(mkdtempSync(join(tmpdir(), "tool wright ")));
-  onTestFinished(() => rmSync(root, { recursive: true, force: true, maxRetries: 5 }));
+  onEnd(() => rmSync(root, { recursive: true, force: true, maxRetries: 5 }));
   for (const [path, content] of Object.entries<any>(files)) {
     mkdirSync(dirname(join(root, path)), { recursive: true });
     writeFileSync(join(root, path), content);
@@ -24,13 +27,13 @@ export function folderWith(files = {}) {
 }
 
 /** Starts Node with `args`, and ends it after the test. */
-export function startNode(args, { env = {}, cwd = repository } = {}) {
+export function startNode(args, { env = {}, cwd = repository, onEnd = onTestFinished as OnEnd } = {}) {
   const child = spawn(process.execPath, args, { cwd, env: { ...process.env, ...env } });
   const handle = { child, pipes: child, stdout: "", stderr: "", exited: once(child, "close").then(([code]) => code) };
   child.stdout.setEncoding("utf8").on("data", (text) => (handle.stdout += text));
   child.stderr.setEncoding("utf8").on("data", (text) => (handle.stderr += text));
   child.stdin.on("error", () => {});
-  onTestFinished(async () => {
+  onEnd(async () => {
     child.kill("SIGKILL");
     await handle.exited;
   });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { eventually, folderWith } from "../../support/process.ts";
 import { toolFile } from "../support.ts";
-import { open } from "./page.ts";
+import { open, openShared } from "./page.ts";
 
 /** Clicks twice at a button's place, and lets the page change in between. `clickCount` is that of the second click. */
 async function clickTwice(page, name, between, clickCount) {
@@ -80,6 +80,23 @@ test("a double click or a held key runs a tool once, and Enter runs one that has
   await shows("Result", "Run 4");
   await press("Run");
   await shows("Result", "Run 5");
+});
+
+test("a click that is meant for Cancel does not run the call again, if it has just ended", async () => {
+  const { server, page, call, follow } = await openShared();
+  const running = call("stock_audit");
+  await follow("Calls");
+  await page.getByRole("button", { name: "Cancel", disabled: false }).waitFor();
+  await page.evaluate(`new MutationObserver((_, observer) => {
+    const again = [...document.querySelectorAll("button")].find((button) => button.textContent === "Run again");
+    if (!again) return;
+    observer.disconnect();
+    again.click();
+  }).observe(document.body, { subtree: true, childList: true })`);
+  await server.api("cancel", { call: (await server.api("calls"))[0].id });
+  await running;
+  await page.getByRole("button", { name: "Run again", disabled: false }).waitFor();
+  expect(await server.api("calls")).toHaveLength(1);
 });
 
 test("a new call or task does not replace the one on screen", async () => {

@@ -4,10 +4,10 @@ import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { folderWith } from "../../support/process.ts";
 import { bookshop, toolFile } from "../support.ts";
-import { open } from "./page.ts";
+import { open, openShared } from "./page.ts";
 
 test("search can be switched on, leads to what it finds, and asks for an inner tool's consent", async () => {
-  const { page, follow, field, press, sees, shows } = await open();
+  const { page, follow, field, press, sees, shows } = await openShared();
   await page.getByRole("button", { name: /^Run as/ }).click();
   await field("Tool search").selectOption("On");
   await press("Apply");

@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
 import { folderWith } from "../../support/process.ts";
 import { toolFile } from "../support.ts";
-import { open } from "./page.ts";
+import { open, openShared } from "./page.ts";
 
 const taking = (args) => toolFile(`() => "ok", args: ${args}`);
 
 /** Opens a tool with these arguments. `run` presses Run, and returns the arguments that the server got. */
 async function openForm(args) {
-  const opened = await open(folderWith({ "tools/t.ts": taking(args) }));
+  const opened = await openShared(taking(args));
   const { server, page, press } = opened;
   const run = async () => {
     const [response] = await Promise.all([page.waitForResponse(/api\/start/), press("Run")]);
@@ -64,7 +64,7 @@ test("a field that is removed, renamed or retyped takes its value along, at any 
 });
 
 test("Edit keeps every argument: as repaired, but without defaults and transforms", async () => {
-  const { page, call, follow, field, press, row, run } = await openForm(
+  const { server, page, call, follow, field, press, row, run } = await openForm(
     `{ shipTo: z.string().transform((to) => to.length), copies: z.int().default(1) }`,
   );
   await call("t", { ship_to: "Leeds" });
@@ -74,7 +74,7 @@ test("Edit keeps every argument: as repaired, but without defaults and transform
   expect(await run()).toEqual({ shipTo: "Leeds" });
 
   await call("t", { shipTo: ["Leeds"], colour: "red" });
-  await page.evaluate('location.hash = "calls/3"');
+  await page.evaluate(`location.hash = "calls/${(await server.api("calls"))[0].id}"`);
   await press("Edit");
   expect(await row("colour").textContent()).toContain("not in the schema");
   expect(await run()).toEqual({ shipTo: ["Leeds"], colour: "red" });
@@ -103,7 +103,7 @@ test("numbers and text arrive as they were typed", async () => {
 });
 
 test("a template takes a number, and a suggestion leaves the focus in its field", async () => {
-  const { page, follow, field, press, sees, shows } = await open();
+  const { page, follow, field, press, sees, shows } = await openShared();
   await follow("Resources");
   await press("JSON");
   await field("Arguments as JSON").fill('{ "title": 1984 }');
@@ -121,7 +121,7 @@ test("a template takes a number, and a suggestion leaves the focus in its field"
 });
 
 test("what was typed survives another tag, a look at Schema and a reload", async () => {
-  const { page, follow, field, press } = await open();
+  const { page, follow, field, press } = await openShared();
   await follow("orders_place");
   await field("delivery").selectOption("post");
   await field("address").fill("1 High St");

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { eventually, folderWith } from "../../support/process.ts";
 import { textOf } from "../../support/wire.ts";
 import { toolFile } from "../support.ts";
-import { open } from "./page.ts";
+import { open, openShared } from "./page.ts";
 
 test("edit a file, see the new tool, call it, approve a consent and answer a task", async () => {
   const { root, server, page, client, follow, press, field, sees, shows } = await open();
@@ -67,8 +67,7 @@ test("edit a file, see the new tool, call it, approve a consent and answer a tas
 test("a question shows its context apart, and keeps what was typed when it is asked again", async () => {
   const form = "{ guests: z.int().min(1), seat: z.enum(['in', 'out']).default('in') }";
   const book = `async (_, { input }) => "Seat " + (await input("q", "Where?", ${form}, { context: { free: 3 } })).seat`;
-  const { page, follow, press, field, sees, shows } = await open(folderWith({ "tools/book.ts": toolFile(book) }));
-  await follow("book");
+  const { page, press, field, sees, shows } = await openShared(toolFile(book));
   await press("Run");
   await field("guests").fill("0");
   await field("seat").selectOption("out");
@@ -92,10 +91,8 @@ test("a task's question stays in view, with what was chosen, when another task s
 });
 
 test("a new item of a list takes the focus, and one that is removed takes its mistake along", async () => {
-  const root = folderWith({
-    "tools/t.ts": toolFile("({ all }) => `got ${all}`, args: { all: z.array(z.unknown()) }"),
-  });
-  const { page, press, sees, shows } = await open(root);
+  const tool = toolFile("({ all }) => `got ${all}`, args: { all: z.array(z.unknown()) }");
+  const { page, press, sees, shows } = await openShared(tool);
   for (const text of ["oops", "2"]) {
     await press("+ Add item");
     await page.keyboard.type(text);
@@ -107,7 +104,7 @@ test("a new item of a list takes the focus, and one that is removed takes its mi
 });
 
 test("forms give nested values, and raw JSON gives anything", async () => {
-  const { server, page, follow, press, field, sees, shows } = await open();
+  const { server, page, follow, press, field, sees, shows } = await openShared();
   await follow("orders_place");
   for (const _ of [1, 2]) await press("+ Add item");
   await field("isbn").last().fill("978");
@@ -120,7 +117,8 @@ test("forms give nested values, and raw JSON gives anything", async () => {
   await field("notes").fill('{"a": "b"}');
   await press("Run");
   await shows("Result", "High St");
-  expect((await server.api("call", { call: 1 })).sent).toEqual({
+  const [{ id: call }] = await server.api("calls");
+  expect((await server.api("call", { call })).sent).toEqual({
     lines: [{ isbn: "978", copies: 2 }],
     delivery: { by: "post", address: "1 High St" },
     extras: ["bookmark"],
@@ -156,7 +154,7 @@ test("forms give nested values, and raw JSON gives anything", async () => {
 });
 
 test("progress, cancelling, media, prompts and resources; a tool's text stays text", async () => {
-  const { server, page, follow, press, field, sees, shows } = await open();
+  const { server, page, follow, press, field, sees, shows } = await openShared();
   await follow("stock_audit");
   await press("Run");
   await sees("Shelf 4 of 10");
@@ -202,7 +200,7 @@ test("progress, cancelling, media, prompts and resources; a tool's text stays te
 });
 
 test("another client's calls show as they happen, and can be run again and copied", async () => {
-  const { page, client, follow, press, sees, shows } = await open();
+  const { page, client, follow, press, sees, shows } = await openShared();
   await follow("Calls");
   await sees("No calls yet");
   await client.request("tools/call", { name: "orders_total", arguments: { order: 1 } });
@@ -223,7 +221,7 @@ test("another client's calls show as they happen, and can be run again and copie
 });
 
 test("it runs as any profile and user", async () => {
-  const { page, follow, press, field, shows } = await open();
+  const { page, follow, press, field, shows } = await openShared();
   const runAs = async (choose) => {
     await page.getByRole("button", { name: /^Run as/ }).click();
     await choose();

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { folderWith } from "../../support/process.ts";
 import { textOf } from "../../support/wire.ts";
 import { toolFile } from "../support.ts";
-import { open } from "./page.ts";
+import { open, openShared } from "./page.ts";
 
 declare const document: any;
 declare const getComputedStyle: any;
@@ -19,7 +19,7 @@ test("a result belongs to its user, a reload keeps the user, and the server's pr
       profile: (user) => (user?.id === "ada" ? "staff" : "guests"),
     }`),
   });
-  const { page, field, press, shows } = await open(root);
+  const { server, page, field, press, sees, shows } = await open(root);
   await press("Run");
   await shows("Result", "I am ada");
   await press("Run as ada · staff");
@@ -32,6 +32,13 @@ test("a result belongs to its user, a reload keeps the user, and the server's pr
   await page.reload();
   await press("Run");
   await shows("Result", "I am grace");
+
+  await press("Run as grace · guests");
+  await field("Profile").selectOption("staff");
+  await press("Apply");
+  await sees("grace · staff");
+  await server.save("toolwright.config.ts", config("{}"));
+  await sees("grace · staff (no such profile)");
 });
 
 test("a task shows how it really ended, and one that waits stays in the list", async () => {
@@ -63,7 +70,7 @@ test("a task shows how it really ended, and one that waits stays in the list", a
 });
 
 test("a cancel from the console says so, to the page and to the client", async () => {
-  const { call, follow, press, shows } = await open();
+  const { call, follow, press, shows } = await openShared();
   const running = call("stock_audit");
   await follow("Calls");
   await press("Cancel");
@@ -98,7 +105,7 @@ test("a long result can be read to its end, and saved", async () => {
 });
 
 test("eight tabs all stay up to date, also when the first is closed", async () => {
-  const { server, page, call } = await open();
+  const { server, page, call } = await openShared();
   const tabs = await Promise.all(Array.from({ length: 7 }, () => page.context().newPage()));
   await Promise.all(tabs.map((tab) => tab.goto(`${server.page}#calls`)));
   for (const order of [1, 2]) {
@@ -117,11 +124,14 @@ test("eight tabs all stay up to date, also when the first is closed", async () =
 
 test("a server that is silent or has stopped is announced, and the last result stays", async () => {
   const { server, page, press, sees, shows } = await open(folderWith({ "tools/t.ts": toolFile("() => 'Done'") }));
+  await page.clock.install();
+  await page.reload();
   await press("Run");
   await shows("Result", "Done");
 
   const noticed = sees("is not answering");
   await page.route(/api\/stored/, (route) => noticed.then(() => route.continue()), { times: 1 });
+  await page.clock.runFor(7000);
   await noticed;
   await sees("Watching for changes");
 
@@ -133,7 +143,7 @@ test("a server that is silent or has stopped is announced, and the last result s
 });
 
 test("Schema says what a target is for, gives each change its reason, and keeps the panes in line", async () => {
-  const { page, follow, press, sees } = await open();
+  const { page, follow, press, sees } = await openShared();
   await follow("orders_find");
   await press("Schema");
   await press("openai-strict");
