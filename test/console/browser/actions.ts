@@ -106,23 +106,20 @@ test("a new call or task does not replace the one on screen", async () => {
       'import { defineApp } from "toolwright";\nexport default defineApp({ limits: { taskWait: 1 } });',
   });
   const { server, page, call, follow, press, shows } = await open(root);
+  /** Opens the section of that link, which shows call `n`, and makes one more. */
+  const staysOn = async (link, n) => {
+    await follow(link);
+    await shows("Arguments", `"n": ${n}`);
+    await call("nap", { n: n + 1 });
+    await page.locator(".list a").nth(n).waitFor();
+    expect(await page.getByRole("region", { name: "Arguments" }).textContent()).toContain(`"n": ${n}`);
+  };
   await call("nap", { n: 1 });
-  for (const [section, n] of [
-    ["Calls", 2],
-    ["Tasks", 3],
-  ] as const) {
-    await follow(section);
-    await shows("Arguments", `"n": ${n - 1}`);
-    await call("nap", { n });
-    await page
-      .locator(".list a")
-      .nth(n - 1)
-      .waitFor();
-    expect(await page.getByRole("region", { name: "Arguments" }).textContent()).toContain(`"n": ${n - 1}`);
-  }
+  await staysOn("Tasks", 1);
   await press("Cancel task");
   await shows("Result", "cancelled");
-  expect((await server.api("stored")).tasks.map(({ status }) => status)).toEqual(["working", "cancelled", "working"]);
+  expect((await server.api("stored")).tasks.map(({ status }) => status)).toEqual(["working", "cancelled"]);
+  await staysOn("Calls 2", 2);
 });
 
 test("the open form stays when a tool is added, broken or removed", async () => {

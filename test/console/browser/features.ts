@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
-import { folderWith } from "../../support/process.ts";
+import { eventually, folderWith } from "../../support/process.ts";
 import { bookshop, toolFile } from "../support.ts";
 import { open, openShared } from "./page.ts";
 
@@ -101,7 +101,7 @@ test("a file is chosen for an upload, and the file of any caller's result can be
   await choose("x".repeat(2_000_000));
   await sees("which is the limit");
   await choose("quiet");
-  await page.waitForFunction('document.querySelector(".question textarea").value.endsWith("my notes.txt")');
+  await eventually(async () => expect(await field("File").inputValue()).toMatch(/my notes\.txt$/));
   const copy = await field("File").inputValue();
   await press("Answer");
   expect(await download("loud.txt")).toEqual(["loud.txt", "QUIET"]);
