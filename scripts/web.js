@@ -31,6 +31,28 @@ const withoutUnicodeTables = {
   },
 };
 
+/** Of RE2JS, `src/schema/patterns` calls only `compile` and `test`. A bundler keeps every method of a class, and all that those use. */
+const UNUSED_METHODS = {
+  RE2JS: /^(?!(constructor|compile|test)$)/,
+  RE2: /^(find|replace|allMatches|pad|matchWithGroup|matchMachineInput|compilePOSIX|initTest)/,
+};
+
+const withoutUnusedMethods = {
+  name: "without-unused-methods",
+  transform: {
+    filter: { id: /node_modules[\\/]re2js[\\/]/ },
+    handler(code) {
+      const unused = this.parse(code)
+        .body.flatMap(({ declarations = [] }) => declarations)
+        .filter(({ id }) => Object.hasOwn(UNUSED_METHODS, id.name))
+        .flatMap(({ id, init }) =>
+          init.body.body.filter(({ type, key }) => type === "MethodDefinition" && UNUSED_METHODS[id.name].test(key.name)),
+        );
+      return unused.reduceRight((rest, { start, end }) => rest.slice(0, start) + rest.slice(end), code);
+    },
+  },
+};
+
 /** The network guard needs Node's modules, so sign-in relies on the host's own instead. */
 const webFetch = {
   name: "web-fetch",
@@ -42,7 +64,7 @@ export async function bundleWeb() {
     input: { index: "src/web/index.ts", root: "src/index.ts", postgres: POSTGRES, "no-postgres": "no-postgres" },
     platform: "browser",
     external: [/^node:/, "zod", "jose", "postgres"],
-    plugins: [postgresByHost, withoutUnicodeTables, oauthLibraryHost, webFetch],
+    plugins: [postgresByHost, withoutUnicodeTables, withoutUnusedMethods, oauthLibraryHost, webFetch],
     checks: { ineffectiveDynamicImport: false },
     output: {
       dir: "dist/web",
