@@ -46,7 +46,9 @@ const withoutUnusedMethods = {
         .body.flatMap(({ declarations = [] }) => declarations)
         .filter(({ id }) => Object.hasOwn(UNUSED_METHODS, id.name))
         .flatMap(({ id, init }) =>
-          init.body.body.filter(({ type, key }) => type === "MethodDefinition" && UNUSED_METHODS[id.name].test(key.name)),
+          init.body.body.filter(
+            ({ type, key }) => type === "MethodDefinition" && UNUSED_METHODS[id.name].test(key.name),
+          ),
         );
       return unused.reduceRight((rest, { start, end }) => rest.slice(0, start) + rest.slice(end), code);
     },

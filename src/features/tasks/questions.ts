@@ -19,10 +19,9 @@ import { inUnits, readDuration } from "../../core/units.ts";
 import { auditConsent, consentSubjectOf } from "../../runtime/call/consent.ts";
 import type { ContextBackend } from "../../runtime/call/context.ts";
 import type { UploadBackend } from "../../runtime/call/files.ts";
+import { checkElicitation, readFormAnswer } from "../../runtime/call/form-questions.ts";
 import {
-  checkElicitation,
   MAX_FORM_ATTEMPTS,
-  readFormAnswer,
   requestRoots,
   requestSample,
   withProblem,

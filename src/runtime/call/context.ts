@@ -25,8 +25,9 @@ import { headOf } from "../../core/text.ts";
 import { inUnits, toMilliseconds, type Duration } from "../../core/units.ts";
 import { stepOperation } from "../telemetry.ts";
 import { requestUpload, type UploadBackend } from "./files.ts";
+import { elicit, withContext } from "./form-questions.ts";
 import { callInner, contextCall } from "./inner-call.ts";
-import { elicit, requestRoots, requestSample, withContext } from "./input-requests.ts";
+import { requestRoots, requestSample } from "./input-requests.ts";
 import { createRelayChannel } from "./relay.ts";
 import type { Run } from "./run.ts";
 

@@ -14,7 +14,7 @@ import type { Schema } from "../../core/infer.ts";
 import type { StepContext } from "../../core/task.ts";
 import type { SavedFiles } from "../deps.ts";
 import { maskError } from "../errors.ts";
-import { elicit } from "./input-requests.ts";
+import { elicit } from "./form-questions.ts";
 import type { Run } from "./run.ts";
 
 /** The arguments of `ctx.upload`, unchecked. */

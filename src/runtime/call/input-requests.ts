@@ -1,14 +1,8 @@
-import { showArguments } from "../../access/consent-form.ts";
 import { asDelay } from "../../core/async.ts";
 import { toBlocks, type ContentBlock } from "../../core/content.ts";
 import type { Client, Root, Sample, SampleRequest } from "../../core/context.ts";
 import { MissingCapability, ToolError } from "../../core/errors.ts";
-import type { Schema } from "../../core/infer.ts";
 import { getOwn, isRecord, preview } from "../../core/json.ts";
-import { checkQuestionOptions, type QuestionOptions } from "../../core/task.ts";
-import { explain } from "../../schema/explain.ts";
-import { compileForm, type Form } from "../../schema/form.ts";
-import type { Validator } from "../../schema/validator.ts";
 import type { InputRequest, SamplingParams } from "./request.ts";
 import type { Run } from "./run.ts";
 
@@ -18,77 +12,8 @@ export const MAX_FORM_ATTEMPTS = 3;
 /** Sends an input request, and resolves with the answer, unchecked. */
 export type SendInput = (input: InputRequest) => Promise<unknown>;
 
-/** Carries out `ctx.input`, which is MCP's elicitation. With `isForPerson`, it asks for the path of an upload. */
-export async function elicit(
-  run: Run,
-  key: string,
-  text: string,
-  schema: Schema,
-  options?: QuestionOptions,
-  isForPerson = false,
-): Promise<unknown> {
-  const { message, form } = checkElicitation(run.deps.validator, key, text, schema, options);
-  if (!showsForms(run.request.client)) {
-    const need = isForPerson ? "only they may choose the file that is needed" : "an answer is needed";
-    throw new MissingCapability("elicitation", `This client cannot ask the user, and ${need}: ${message}`);
-  }
-  let problem: string | undefined;
-  for (let attempt = 1; attempt <= MAX_FORM_ATTEMPTS; attempt++) {
-    const answer = await requestInput(run, {
-      kind: "input",
-      key,
-      message: withProblem(message, problem),
-      form: form.json,
-      ...(isForPerson && { isForPerson }),
-    });
-    const read = await readFormAnswer(form, message, answer);
-    if (read.problem === undefined) return read.value;
-    ({ problem } = read);
-  }
-  throw new ToolError(`The answer to "${message}" did not fit the form:\n${problem}`, { reason: "invalid" });
-}
-
-/** Checks the arguments of `ctx.input`. */
-export function checkElicitation(
-  validator: Validator,
-  key: string,
-  message: string,
-  schema: Schema,
-  options: QuestionOptions | undefined,
-): { message: string; form: Form } {
-  if (typeof key !== "string" || typeof message !== "string" || schema === undefined) {
-    throw new TypeError("ctx.input() takes a key, a message and a form.");
-  }
-  return { message: withContext("ctx.input()", message, options), form: compileForm(schema, validator) };
-}
-
-/** Appends a question's `context` to its message, since the message is all that a client shows beside a form. */
-export function withContext(method: string, message: string, options: QuestionOptions | undefined): string {
-  checkQuestionOptions(method, options);
-  const context = options?.context;
-  if (context === undefined) return message;
-  return `${message}\n\n${typeof context === "string" ? context : showArguments(context as object)}`;
-}
-
 export function withProblem(message: string, problem: string | undefined): string {
   return problem === undefined ? message : `${message}\n\nThat answer did not fit:\n${problem}`;
-}
-
-/** Returns the form's values, or what is wrong with them. Throws if the user declined or cancelled. */
-export async function readFormAnswer(
-  form: Form,
-  message: string,
-  answer: unknown,
-): Promise<{ value?: unknown; problem?: string }> {
-  const action = getOwn(answer, "action");
-  if (action === "decline" || action === "cancel") {
-    const reason = action === "decline" ? "declined" : "cancelled";
-    throw new ToolError(`The user ${reason} the question: ${message}`, { reason });
-  }
-  if (action !== "accept") throw malformed("answer", answer);
-  const content = getOwn(answer, "content") ?? {};
-  const checked = await form.check(content);
-  return checked.issues ? { problem: explain(form.json, content, checked.issues) } : { value: checked.value };
 }
 
 export async function requestSample(
@@ -155,7 +80,7 @@ function toSamplingParams(request: string | SampleRequest): SamplingParams {
   return { ...rest, messages: written, maxTokens };
 }
 
-function malformed(what: string, answer: unknown): ToolError {
+export function malformed(what: string, answer: unknown): ToolError {
   return new ToolError(`The client sent a malformed ${what}: ${preview(answer)}`, { reason: "invalid" });
 }
 
