@@ -59,7 +59,7 @@ class AccountPages {
     const account = this.#connections.accountOf(this.#visitor.user, name)!;
     const tag = new URL(request.url).searchParams.get("for");
     if (tag !== null && !(await this.#connections.tagsOf(account)).includes(tag))
-      return this.#notYours(`?${new URLSearchParams({ for: tag })}&switch-account`);
+      return this.#notYours(`?for=${encodeURIComponent(tag)}&switch-account`);
     if (request.method !== "POST") return this.#show(account);
 
     const form = await readForm(request, this.#appUrl, this.#visitor.formToken);
