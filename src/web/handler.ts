@@ -128,7 +128,7 @@ class Instance {
     });
     const { config } = this.#catalog.app;
     this.#limits = resolveLimits(config.limits, options.limits);
-    refuseUnsupported(this.#catalog, options);
+    refuseUnsupported(this.#catalog, options, this.#limits);
     this.#catalog.checkProfile(config.profile);
     if (config.trustProxy) addressBehind(config.trustProxy);
     if (typeof options.store !== "function") this.#storeFor({});
@@ -266,17 +266,20 @@ function accountsOf({ app }: Catalog): CreateExtension[] {
 }
 
 /** Throws one error that names everything which a handler cannot serve. */
-function refuseUnsupported(catalog: Catalog, options: HandlerOptions): void {
+function refuseUnsupported(catalog: Catalog, options: HandlerOptions, limits: ResolvedLimits): void {
   const problems = catalog.problems.map(({ origin, message }) => `${origin}: ${message}`);
   const hasStore = (options.store ?? catalog.app.config.store) !== undefined;
   const addStore = 'Pass "store": a D1 binding or a postgres:// URL.';
-  for (const { name, rules: own, definition } of catalog.tools.values()) {
+  for (const tool of catalog.tools.values()) {
+    const { name, rules: own, definition } = tool;
     if (definition.task)
       problems.push(`The tool "${name}" is a task, which needs a worker. Serve it with createServer().`);
     if (needsBundling(definition))
       problems.push(`The view of "${name}" is a file. Pass the index that "toolwright build --for index" writes.`);
     else if (definition.view && !options.views)
       problems.push(`The tool "${name}" has a view. Pass "views", imported from "toolwright/web".`);
+    const tooLarge = (options.views as Views | undefined)?.whyTooLarge(tool, limits.contentBytes);
+    if (tooLarge) problems.push(tooLarge);
     if (own.consent && !hasStore) problems.push(`The tool "${name}" needs consent, which needs a store. ${addStore}`);
     if (own.rateLimits.length > 0 && !hasStore)
       problems.push(`The tool "${name}" has a rateLimit, which needs a store. ${addStore}`);

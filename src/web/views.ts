@@ -1,4 +1,4 @@
-import { createViewsExtension } from "../features/views/extension.ts";
+import { createViewsExtension, whyTooLarge } from "../features/views/extension.ts";
 import { viewResources } from "../features/views/resource.ts";
 
 /**
@@ -10,10 +10,15 @@ import { viewResources } from "../features/views/resource.ts";
  * export default createHandler({ tools: { board: tool({ view: { html }, execute }) }, views });
  * ```
  */
-export const views: object = { createExtension: createViewsExtension, resources: viewResources } satisfies Views;
+export const views: object = {
+  createExtension: createViewsExtension,
+  resources: viewResources,
+  whyTooLarge,
+} satisfies Views;
 
 /** What is behind `views`. */
 export interface Views {
   readonly createExtension: typeof createViewsExtension;
   readonly resources: typeof viewResources;
+  readonly whyTooLarge: typeof whyTooLarge;
 }

@@ -207,7 +207,7 @@ test("a file is found beside the file that defines its tool, also when the tool 
   expect((await client.readResource(_meta.ui.resourceUri)).contents[0].text).toContain("A view with no code");
 });
 
-test("a handler serves a view that is ready, and refuses a file", async () => {
+test("a handler serves a view that is ready, and refuses one that it cannot serve", async () => {
   const { fetch } = createHandler({ tools: { board: board() }, views });
   const options = { fetch: (url, init) => fetch(new Request(url, init)) };
   const { client } = await connectOfficial(officialClients[0], "http://localhost/mcp", {}, options);
@@ -216,4 +216,6 @@ test("a handler serves a view that is ready, and refuses a file", async () => {
   const tools = { board: tool({ view: "./plain.html", execute: () => "" }) };
   expect(() => createHandler({ tools, views })).toThrow("toolwright build");
   expect(() => createHandler({ tools: { board: board() } })).toThrow('Pass "views"');
+  const large = { tools: { board: board({ html: "x".repeat(2000) }) }, views, limits: { contentBytes: 1000 } };
+  expect(() => createHandler(large)).toThrow('The view of "board" has 2000 bytes');
 });
