@@ -42,14 +42,17 @@ export function watchHeight(report: (height: number) => void): void {
   measure();
 }
 
-/** Opens links through the host, since a sandboxed frame can open no window, and would replace the view with the page. */
+/** Follows links in the browser's place, since a sandboxed frame opens no window and would replace the view with the page. */
 export function interceptLinks(open: (url: string) => void): void {
   addEventListener("click", (event) => {
-    const link = event.composedPath().find((target) => target instanceof HTMLAnchorElement);
-    const href = link?.getAttribute("href") ?? "";
-    if (event.defaultPrevented || !/^(https?|mailto):/i.test(href)) return;
+    const link = event.composedPath().find((target) => target instanceof Element && target.matches(":any-link"));
+    const href = (link as Element | undefined)?.getAttribute("href")?.trim();
+    if (event.defaultPrevented || href === undefined || /^(javascript|blob|data):/i.test(href)) return;
     event.preventDefault();
-    open(href);
+    // A view has no address, so the browser would resolve even "#top" against the host's, and leave the view.
+    if (href.startsWith("#")) location.hash = href;
+    else if (/^[a-z][a-z\d+.-]*:/i.test(href)) open(href);
+    else if (href) throw new Error(`A view can open only a whole address, and not "${href}".`);
   });
 }
 

@@ -112,6 +112,19 @@ describe.skipIf(!executablePath)("in a browser", () => {
       expect(await sent("ui/notifications/request-teardown")).toHaveLength(1);
     });
 
+    test("no link replaces the view", async () => {
+      const links = ["#end", "#", "", "other.html", "tel:123"].map((href) => `<a href="${href}">To ${href}.</a>`);
+      const source = exposing(`document.body.innerHTML = '${links.join(" ")}<p id="end">End</p>';`);
+      const { frame, sent, sees } = await showView(browser, source);
+      const click = (href) => frame.getByText(`To ${href}.`, { exact: true }).click();
+      await click("#end");
+      await frame.locator("#end:target").waitFor();
+      for (const href of ["#", "", "tel:123", "other.html"]) await click(href);
+      await sees('not "other.html"');
+      expect(await sent("ui/open-link")).toMatchObject([{ params: { url: "tel:123" } }]);
+      expect(await sent("ui/initialize")).toHaveLength(1);
+    });
+
     test("a host is not asked for what it has not declared", async () => {
       const { frame, sent } = await showView(browser, exposing(), { capabilities: {} });
       expect(await frame.evaluate('view.sendMessage("Hello").catch((error) => error.message)')).toBe(
@@ -205,6 +218,8 @@ describe.skipIf(!executablePath)("in a browser", () => {
       const load = `fetch(${JSON.stringify(health)}, { mode: "no-cors" }).then(() => "loaded", () => "blocked")`;
       expect(await inner.evaluate(load)).toBe("blocked");
       await events.getByText(/connect-src.*csp\.connectDomains/).waitFor();
+      await inner.evaluate('document.body.append(Object.assign(new Image(), { src: "./logo.png" }))');
+      await events.getByText(/^logo\.png.*Import the file/).waitFor();
 
       const csp = { connectDomains: [new URL(health).origin] };
       const modelOnly = 'export const hidden = tool({ _meta: { ui: { visibility: ["model"] } }, execute: () => "" });';

@@ -156,7 +156,7 @@ export function openHost(frame: HTMLIFrameElement, options: HostOptions): Host {
   const onReport = ({ source, data }: MessageEvent<SandboxReport | undefined>): void => {
     if (source !== frame.contentWindow) return;
     if (data?.report === "error") onEvent({ label: "Error", text: String(data.message), isProblem: true });
-    if (data?.report === "violation") onEvent({ label: "Blocked", text: explain(data), isProblem: true });
+    if (data?.report === "violation") onEvent({ label: "Blocked", text: explain(data, preview), isProblem: true });
   };
   addEventListener("message", onReport);
   // The bridge listens before the frame loads, so that it misses nothing.
@@ -179,7 +179,10 @@ export function openHost(frame: HTMLIFrameElement, options: HostOptions): Host {
   };
 }
 
-function explain({ directive, blocked }: { directive: string; blocked: string }): string {
+function explain({ directive, blocked }: { directive: string; blocked: string }, { sandbox }: Preview): string {
+  // A relative address is resolved against the sandbox's.
+  if (blocked.startsWith(sandbox))
+    return `${blocked.slice(sandbox.length)} (${directive}). A view has no files beside it. Import the file to inline it.`;
   const fix = /^(https?|wss?):/.test(blocked)
     ? `Add its origin to the view's csp.${LISTS[directive] ?? "resourceDomains"}.`
     : "No setting of the view allows that.";
