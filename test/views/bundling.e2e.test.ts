@@ -4,6 +4,7 @@ import { pathToFileURL } from "node:url";
 import { gzipSync } from "node:zlib";
 import { unzipSync } from "fflate";
 import { expect, test } from "vitest";
+import { LOADERS } from "../../src/sources/views/bundler.ts";
 import { bundle, connectTo } from "../cli/bundle-support.ts";
 import { run } from "../cli/support.ts";
 import { clientOf } from "../support/client.ts";
@@ -72,6 +73,21 @@ test("an HTML file gets its local files inlined, and keeps the rest", async () =
   expect(html).toContain(`<img src="data:image/svg+xml;base64,${btoa("<svg/>")}" alt="Dot">`);
   expect(html).toMatch(/^<!doctype html><meta name="toolwright-view"[^]*The board/);
   expect(html.endsWith(String.raw`<script>var late = "<\/script>";</script>`)).toBe(true);
+});
+
+test("a picture is inlined wherever an HTML file names it", async () => {
+  const page = (dot, quoted = (mark) => mark + dot + mark) =>
+    [
+      "<p title=it's>",
+      `<img srcset="${dot} 1x,${dot} 2x, data:image/gif;base64,AA 3x, https://example.com/a,b.png 4x">`,
+      `<picture><source srcset="${dot}, ${dot} 2x"></picture>`,
+      `<p style="background: url(${quoted("'")}), url(${quoted("&quot;")}); mask: url('#m')">`,
+      `<svg><image href="${dot}#part"/><use href="#a"/></svg>`,
+      `<input type="image" src="${dot}"><x-map src="Paris"></x-map><a href="dot.svg">`,
+    ].join("\n");
+  const files = { "tools/board.ts": toolWith("./a.html"), "tools/a.html": page("dot.svg"), "tools/dot.svg": "<svg/>" };
+  const embedded = `data:image/svg+xml;base64,${btoa("<svg/>")}`;
+  expect(await documentIn(folderWith(files))).toBe(page(embedded, () => embedded));
 });
 
 test("files with a BOM, CRLF or UTF-16 give the same document", async () => {
@@ -183,6 +199,9 @@ test.each([
   expect(await run(["generate", "tool", "Board", "team:string", "--view"], { cwd })).toMatchObject({ code: 0 });
   expect(existsSync(join(cwd, `tools/board.view.${extension}`))).toBe(true);
   expect(await documentIn(cwd)).toContain("ui/initialize");
+  const imports = Object.keys(LOADERS).map((ending, index) => `import a${index} from "./a${ending}"; a${index}.at(0);`);
+  const styles = 'import "./a.css"; import classes from "./a.module.css"; classes.title;';
+  writeFileSync(join(cwd, "tools/assets.view.ts"), [...imports, styles].join("\n"));
   // React's types are a package of their own.
   if (library !== "react") expect(await typeCheck(cwd)).toEqual({ code: 0, output: "" });
 });

@@ -29,7 +29,8 @@ export const ASSET_TYPES: Readonly<Record<string, string>> = {
   ".woff2": "font/woff2",
 };
 
-const LOADERS: Record<string, Esbuild.Loader> = {
+/** `scripts/view.js` declares the types of these imports. */
+export const LOADERS: Record<string, Esbuild.Loader> = {
   ...Object.fromEntries(Object.keys(ASSET_TYPES).map((extension) => [extension, "dataurl"])),
   ".md": "text",
   ".txt": "text",

@@ -9,16 +9,30 @@ const BASE_STYLE =
   "body{margin:0;padding:16px;font:var(--font-text-sm-size,14px)/1.5 var(--font-sans,system-ui,sans-serif);" +
   "color:var(--color-text-primary,CanvasText)}button,input,select,textarea{font:inherit}";
 
-const ATTRIBUTES = String.raw`(?:"[^"]*"|'[^']*'|[^"'>])*`;
-/** Matches a comment, an element whose content is not markup, or a tag that may name a file. */
+/** A quotation mark starts a value only after an equals sign. */
+const ATTRIBUTES = String.raw`(?:=\s*"[^"]*"|=\s*'[^']*'|=(?!\s*["'])|[^=>])*`;
+/** Matches a comment, an element whose content is not markup, or a start tag with attributes. */
 const ELEMENT = new RegExp(
   String.raw`<!--[^]*?(?:-->|$)` +
     String.raw`|<(script|style|textarea|title)(?=[\s>])(${ATTRIBUTES})>([^]*?)(?:<\/\1\s*>|$)` +
-    String.raw`|<(link|img|source|video|audio)(?=\s)(${ATTRIBUTES})>`,
+    String.raw`|<([a-z][\w:-]*)(?=\s)(${ATTRIBUTES})>`,
   "gi",
 );
 const ATTRIBUTE = /([^\s=/]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+)))?/g;
 const NOT_LOCAL = /^([a-z][a-z\d+.-]*:|\/\/|#|$)/i;
+/** Matches an address in a `srcset`, which may hold commas, and then its descriptor. */
+const SRCSET_CANDIDATE = /([^\s,](?:\S*[^\s,])?)([^,]*)/g;
+const CSS_URL = /\burl\(\s*("|'|&quot;|)(.*?)\1\s*\)/gi;
+
+/** For each tag, the attributes that hold the address of a picture, a sound or a video. */
+const MEDIA_ATTRIBUTES = new Map([
+  ["img", ["src"]],
+  ["input", ["src"]],
+  ["source", ["src"]],
+  ["audio", ["src"]],
+  ["video", ["src", "poster"]],
+  ["image", ["href", "xlink:href"]],
+]);
 
 export async function toDocument(file: string, bundler: ViewBundler): Promise<string> {
   const isHtml = /\.html?$/i.test(file);
@@ -41,6 +55,8 @@ interface Element {
   readonly tag: string;
   readonly attributes: ReadonlyMap<string, string>;
   readonly content: string;
+  /** Whether its tag ends in `/>`, which closes an element of SVG. */
+  readonly isSelfClosing: boolean;
   readonly file: string;
   /** Returns the line on which it starts. */
   readonly line: () => number;
@@ -57,13 +73,14 @@ async function inlineFiles(file: string, bundler: ViewBundler): Promise<string> 
       tag: (match[1] ?? match[4] ?? "").toLowerCase(),
       attributes: parseAttributes(match[2] ?? match[5] ?? ""),
       content: match[3] ?? "",
+      isSelfClosing: /["'\s]\/>$/.test(match[0]),
       file,
       line: () => lineAt(html, match.index),
     };
     const inlined = await inline(element, bundler);
     if (inlined === undefined) continue;
     parts.push(html.slice(end, match.index));
-    (element.attributes.has("defer") ? deferred : parts).push(inlined);
+    (element.tag === "script" && element.attributes.has("defer") ? deferred : parts).push(inlined);
     end = match.index + match[0].length;
   }
   return [...parts, html.slice(end), ...deferred].join("");
@@ -79,23 +96,40 @@ async function inline(element: Element, bundler: ViewBundler): Promise<string | 
     return toStyle(css, writeAttributes(attributes));
   }
   if (tag === "link") {
-    const sheet = /\bstylesheet\b/i.test(attributes.get("rel") ?? "") && localFile(element, "href", bundler);
+    const sheet =
+      /\bstylesheet\b/i.test(attributes.get("rel") ?? "") && localFile(attributes.get("href"), element, bundler);
     if (!sheet) return undefined;
     return toStyle((await bundler.bundle(sheet)).css, writeAttributes(attributes, "rel", "href"));
   }
-  const inlined = new Map(attributes);
-  for (const name of ["src", "poster"]) {
-    const asset = localFile(element, name, bundler);
-    if (asset) inlined.set(name, toDataUrl(asset, element));
-  }
+  return inlineMedia(element, bundler);
+}
+
+function inlineMedia(element: Element, bundler: ViewBundler): string | undefined {
+  const { tag, attributes, isSelfClosing } = element;
+  const embed = (address: string): string | undefined => {
+    const path = localFile(address, element, bundler);
+    // A fragment chooses a part of an SVG file, or a time in a video.
+    return path && toDataUrl(path, element) + (/#.*/.exec(address)?.[0] ?? "");
+  };
+  const inlineValue = (name: string, value: string): string => {
+    if (name === "srcset")
+      return value.replace(SRCSET_CANDIDATE, (_, url: string, descriptor: string) => (embed(url) ?? url) + descriptor);
+    if (name === "style")
+      return value.replace(CSS_URL, (whole, _, url: string) => {
+        const embedded = embed(url);
+        return embedded ? `url(${embedded})` : whole;
+      });
+    return MEDIA_ATTRIBUTES.get(tag)?.includes(name) ? (embed(value) ?? value) : value;
+  };
+  const inlined = new Map([...attributes].map(([name, value]) => [name, inlineValue(name, value)]));
   const hasChanged = [...inlined].some(([name, value]) => attributes.get(name) !== value);
-  return hasChanged ? `<${tag}${writeAttributes(inlined)}>` : undefined;
+  return hasChanged ? `<${tag}${writeAttributes(inlined)}${isSelfClosing ? "/" : ""}>` : undefined;
 }
 
 async function inlineScript(element: Element, bundler: ViewBundler): Promise<string | undefined> {
   const { attributes, content, file } = element;
   const isModule = attributes.get("type")?.toLowerCase() === "module";
-  const script = localFile(element, "src", bundler);
+  const script = localFile(attributes.get("src"), element, bundler);
   const kept = writeAttributes(attributes, "src", "type", "defer", "integrity");
   const asModule = ({ js, css }: Bundle): string => (css && toStyle(css)) + toScript(js, ` type="module"${kept}`);
   if (script === undefined) {
@@ -109,9 +143,9 @@ async function inlineScript(element: Element, bundler: ViewBundler): Promise<str
   return asModule(await bundler.bundle(script));
 }
 
-/** Returns the file that an attribute names, unless it names none or an address on the web. */
-function localFile({ attributes, file, line }: Element, name: string, bundler: ViewBundler): string | undefined {
-  const value = attributes.get(name)?.trim() ?? "";
+/** Returns the file that an address in an element names, unless it is empty or on the web. */
+function localFile(address: string | undefined, { file, line }: Element, bundler: ViewBundler): string | undefined {
+  const value = address?.trim() ?? "";
   if (NOT_LOCAL.test(value)) return undefined;
   const path = resolve(dirname(file), decodePercents(value.replace(/[?#].*/, "")).replace(/^\//, ""));
   bundler.onFile(path);
