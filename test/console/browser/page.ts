@@ -83,7 +83,7 @@ async function openPage(project: NonNullable<typeof shared>, viewport, hash = ""
         .getByRole("link", { name: start(name) })
         .first()
         .click(),
-    async press(name) {
+    press: async (name) => {
       const button = page.getByRole("button", { name, exact: true });
       // An input ends the pause that follows an action or a question, so the test need not wait for that.
       await button.evaluate((element: any) =>
