@@ -189,6 +189,21 @@ test("every kind of build, and a bundle, serves the view with no bundler and no 
 }, 300_000);
 
 test.each([
+  ["build", "out"],
+  ["bundle", "out.mcpb"],
+])("%s refuses a view that is too large for its server to start", async (command, out) => {
+  const cwd = projectWith({
+    "toolwright.config.ts":
+      'import { defineApp } from "toolwright"; export default defineApp({ limits: { contentBytes: 1000 } });',
+    "tools/board.ts": toolWith("./board.html"),
+    "tools/board.html": "x".repeat(2000),
+  });
+  const { stderr } = await runProcess([command, "--out", out], { cwd });
+  expect(stderr).toContain('The view of "board" has 2000 bytes');
+  expect(existsSync(join(cwd, out))).toBe(false);
+});
+
+test.each([
   ["none", {}, "ts"],
   ["preact", { preact: "*" }, "tsx"],
   ["react", { react: "*", "react-dom": "*" }, "tsx"],

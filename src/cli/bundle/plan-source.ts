@@ -4,6 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import type { AppConfig } from "../../core/app-config.ts";
 import { SetupError } from "../../core/errors.ts";
 import { getOwn, omitUndefined } from "../../core/json.ts";
+import { checkViewSizes } from "../../features/views/extension.ts";
 import { createRuntime } from "../../server/runtime.ts";
 import { toLocation } from "../../sources/kinds.ts";
 import type { Location } from "../../sources/locations.ts";
@@ -118,6 +119,7 @@ async function describe(
   const user = await runtime.users.local().finally(() => runtime.close());
   const { app, name, version, problems } = runtime.catalog;
   if (reportProblems(problems)) throw new SetupError("Nothing was packed, since not all of the source loads.");
+  checkViewSizes(runtime);
   const { tools, prompts, resources, resourceTemplates } = runtime.visibleTo({ remote: false, user });
   if ([tools, prompts, resources, resourceTemplates].flat().length === 0)
     throw new SetupError("Nothing was packed, since the source has no tools, prompts or resources.");

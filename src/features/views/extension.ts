@@ -37,13 +37,16 @@ export function createViewsExtension(runtime: Runtime): Extension {
 
     capabilities: () => (hasViews(runtime.catalog) ? { extensions: { "io.modelcontextprotocol/ui": {} } } : undefined),
 
-    async start() {
-      for (const tool of runtime.catalog.tools.values()) {
-        const problem = whyTooLarge(tool, runtime.limits.contentBytes);
-        if (problem) throw new SetupError(`${tool.origin}: ${problem}`);
-      }
-    },
+    start: async () => checkViewSizes(runtime),
   };
+}
+
+/** Throws if a view is too large to be served. */
+export function checkViewSizes({ catalog, limits }: Runtime): void {
+  for (const tool of catalog.tools.values()) {
+    const problem = whyTooLarge(tool, limits.contentBytes);
+    if (problem) throw new SetupError(`${tool.origin}: ${problem}`);
+  }
 }
 
 export function hasViews(catalog: Catalog): boolean {
