@@ -4,7 +4,7 @@ import { folderWith } from "../support/process.ts";
 import { connect, LEGACY, MODERN, textOf } from "../support/wire.ts";
 
 const MAX_FILES = 30;
-/** A function counts if it runs this often. A timer that an earlier test has left behind does not. */
+/** A function counts if it runs in each of this many calls. On a busy machine, a timer may fire as often but not as evenly. */
 const CALLS = 20;
 const project = {
   "tools/text.ts": `import { tool, z } from "toolwright";
@@ -24,19 +24,25 @@ async function filesOf(call) {
   await call();
   await call();
   await inspector.post("Profiler.takePreciseCoverage");
-  for (let count = 0; count < CALLS; count++) await call();
-  const { result } = await inspector.post("Profiler.takePreciseCoverage");
-  await inspector.post("Debugger.enable");
   const root = new URL("../../", import.meta.url).pathname;
-  const files = [];
-  for (const { url, scriptId, functions } of result.filter((script) => script.url.includes(`${root}src/`))) {
+  let always;
+  for (let count = 0; count < CALLS; count++) {
+    await call();
+    const { result } = await inspector.post("Profiler.takePreciseCoverage");
+    const ran = new Map();
+    for (const { url, scriptId, functions } of result.filter((script) => script.url.includes(`${root}src/`)))
+      for (const [{ count: runs, startOffset }] of functions.map(({ ranges }) => ranges))
+        if (runs > 0) ran.set(`${scriptId} ${startOffset}`, { url, scriptId, startOffset });
+    always = new Map([...ran].filter(([key]) => always?.has(key) ?? true));
+  }
+  await inspector.post("Debugger.enable");
+  const files = new Set();
+  for (const { url, scriptId, startOffset } of always.values()) {
     const { scriptSource } = await inspector.post("Debugger.getScriptSource", { scriptId });
     // The test runner puts a getter in front of each export, which is no code of ours.
-    const ranOurs = ({ ranges: [{ count, startOffset }] }) =>
-      count >= CALLS && !scriptSource.startsWith("() => { try { return", startOffset);
-    if (functions.some(ranOurs)) files.push(url.split(root)[1]);
+    if (!scriptSource.startsWith("() => { try { return", startOffset)) files.add(url.split(root)[1]);
   }
-  return files;
+  return [...files];
 }
 
 test.each([

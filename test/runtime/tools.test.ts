@@ -16,7 +16,7 @@ test.each<[unknown, object]>([
   [["a", "b"], { content: [block('["a","b"]')], structuredContent: ["a", "b"] }],
   [{ type: "text", text: "data" }, { structuredContent: { type: "text", text: "data" } }],
   [new Map(), { isError: true, text: "The tool returned a value of type Map, which JSON cannot carry." }],
-  [Buffer.from("x"), { isError: true, text: expect.stringContaining("Wrap them in image()") }],
+  [Buffer.from("x"), { isError: true, text: expect.stringContaining("Wrap them in file(), image()") }],
   [[text("a"), {}], { isError: true, text: expect.stringContaining("only content and strings") }],
 ])("what execute returns becomes a result: %#", async (value, result) => {
   expect(await callOnce({ execute: () => value })).toMatchObject({ isError: false, ...result });
