@@ -31,29 +31,33 @@ const withoutUnicodeTables = {
   },
 };
 
-/** Of RE2JS, `src/schema/patterns` calls only `compile` and `test`. A bundler keeps every method of a class, and all that those use. */
-const UNUSED_METHODS = {
-  RE2JS: /^(?!(constructor|compile|test)$)/,
-  RE2: /^(find|replace|allMatches|pad|matchWithGroup|matchMachineInput|compilePOSIX|initTest)/,
-};
+/** A bundler keeps every method of a class, and all that those use. These are the methods that Toolwright never calls. */
+const withoutUnusedMethods = [
+  withoutMethods("re2js", (owner, name) => {
+    if (owner === "RE2JS") return !["constructor", "compile", "test"].includes(name);
+    return owner === "RE2" && /^(find|replace|allMatches|pad|matchWithGroup|matchMachineInput|initTest)/.test(name);
+  }),
+  withoutMethods("lru-cache", (_, name) => /^(fetch|forceFetch|dump|load|info|unsafeExposeInternals)$/.test(name)),
+];
 
-const withoutUnusedMethods = {
-  name: "without-unused-methods",
-  transform: {
-    filter: { id: /node_modules[\\/]re2js[\\/]/ },
-    handler(code) {
-      const unused = this.parse(code)
-        .body.flatMap(({ declarations = [] }) => declarations)
-        .filter(({ id }) => Object.hasOwn(UNUSED_METHODS, id.name))
-        .flatMap(({ id, init }) =>
-          init.body.body.filter(
-            ({ type, key }) => type === "MethodDefinition" && UNUSED_METHODS[id.name].test(key.name),
-          ),
-        );
-      return unused.reduceRight((rest, { start, end }) => rest.slice(0, start) + rest.slice(end), code);
-    },
-  },
-};
+/** Removes methods from a library's top-level classes, and then the private methods that only those called. */
+function withoutMethods(library, isUnused) {
+  function handler(code) {
+    const isUncalled = (name) => code.match(new RegExp(`#${name.replaceAll("$", "\\$")}(?![\\w$])`, "g")).length === 1;
+    const unused = this.parse(code)
+      .body.flatMap(({ declarations = [] }) => declarations)
+      .filter(({ init }) => init?.type === "ClassExpression")
+      .flatMap(({ id, init }) =>
+        init.body.body
+          .filter(({ type }) => type === "MethodDefinition")
+          .filter(({ key }) => (key.type === "PrivateIdentifier" ? isUncalled(key.name) : isUnused(id.name, key.name))),
+      );
+    const rest = unused.reduceRight((text, { start, end }) => text.slice(0, start) + text.slice(end), code);
+    return unused.length > 0 ? handler.call(this, rest) : rest;
+  }
+  const id = new RegExp(`node_modules[\\\\/]${library}[\\\\/]`);
+  return { name: `${library}-without-unused-methods`, transform: { filter: { id }, handler } };
+}
 
 /** The network guard needs Node's modules, so sign-in relies on the host's own instead. */
 const webFetch = {
