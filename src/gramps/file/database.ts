@@ -1,7 +1,6 @@
 // Reads the SQLite database of a Gramps 6 desktop tree, which holds each record as JSON.
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { ToolError } from "../../index.ts";
-// oxlint-disable-next-line no-restricted-imports -- No public entry has this, and it is written once.
 import { openUnlocked } from "../../store/drivers/sqlite.ts";
 import { asData, asHandles, asList, asText, handleOf, isData, parseJson, type Data } from "../data.ts";
 import { kinds } from "../model/kinds.ts";

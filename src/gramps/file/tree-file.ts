@@ -3,7 +3,6 @@ import { open, readFile } from "node:fs/promises";
 import { basename, dirname, extname } from "node:path";
 import { promisify } from "node:util";
 import { constants, gunzip, gunzipSync } from "node:zlib";
-// oxlint-disable-next-line no-restricted-imports -- No public entry has this, and it is written once.
 import { bomEncodingOf } from "../../core/text.ts";
 import { ToolError } from "../../index.ts";
 import { asData, asText } from "../data.ts";

@@ -1,7 +1,6 @@
 // Reads Gramps XML. Only one record at a time is held as elements, and the DTD that the file names is never loaded.
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { SaxesParser } from "saxes";
-// oxlint-disable-next-line no-restricted-imports -- No public entry has this, and it is written once.
 import { bomEncodingOf } from "../../core/text.ts";
 import { ToolError } from "../../index.ts";
 import { asEntries, asHandle, handleOf } from "../data.ts";
