@@ -16,7 +16,9 @@ export function describeEnvironment() {
   const code = readdirSync(src, { recursive: true, encoding: "utf8" })
     .filter((file) => file.endsWith(".ts"))
     .map((file) => readFileSync(join(src, file), "utf8"))
-    .join("\n");
+    .join("\n")
+    // The examples in comments name variables of the user's own.
+    .replace(/^\s*\* .*$/gm, "");
   const names = mentions.flatMap((pattern) =>
     [...code.matchAll(pattern)].flatMap(([, found]) => found.match(/\b[A-Z][A-Z_]+\$?/g) ?? []),
   );
