@@ -136,6 +136,18 @@ test.skipIf(!hasPostgres)("the example works on Deno with PostgreSQL", async () 
   await useExample(await inProcesses(process.execPath, [deno, "serve", ...flags, "index.ts"]));
 });
 
+test("the example works as a build for Node that is moved to an empty folder", async () => {
+  const [built, moved] = [folderWith(), folderWith()];
+  await promisify(execFile)(process.execPath, [cli, "build", example, "--out", built]);
+  cpSync(built, moved, { recursive: true });
+  rmSync(built, { recursive: true });
+  const child = spawn(process.execPath, ["server.mjs", "--http", "--port", "0"], { cwd: moved });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  let log = "";
+  child.stderr.on("data", (text) => (log += text));
+  await useExample(await eventually(() => (/http:\/\/\S+\/mcp/.exec(log) ?? expect.fail(log))[0]));
+});
+
 const NEXT_ROUTE = `import { createHandler } from "toolwright/web";
   import index from "../../mcp/index.js";
   const { fetch } = createHandler({ ...index, store: (env) => env.DATABASE_URL });
