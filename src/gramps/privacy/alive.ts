@@ -59,7 +59,7 @@ export class Lifespans {
 
   async isProbablyAlive(person: Data): Promise<boolean> {
     const now = toYears(Date.now() / 86_400_000 + 2_440_587.5);
-    const { death, hasDied } = await this.#vitalsOf(person);
+    const { death, hasDied } = await this.vitalsOf(person);
     if (death && death.year > new Date().getFullYear()) return true;
     // Gramps waits for the end of a death's year or margin. An exact year or month of death is taken as past here.
     if (death) return death.margin > 0 && now < death.end + death.margin;
@@ -78,7 +78,8 @@ export class Lifespans {
     return known(await Promise.all(handles.map((handle) => this.#tree.get(kind, handle))));
   }
 
-  #vitalsOf(person: Data): Promise<Vitals> {
+  /** What a person's own events say of their birth and death. */
+  vitalsOf(person: Data): Promise<Vitals> {
     if (!this.#vitals.has(person)) this.#vitals.set(person, this.#readVitals(person));
     return this.#vitals.get(person)!;
   }
@@ -102,7 +103,7 @@ export class Lifespans {
   }
 
   async #livesOf(handles: readonly string[]): Promise<Vitals[]> {
-    return Promise.all((await this.#all("person", handles)).map((person) => this.#vitalsOf(person)));
+    return Promise.all((await this.#all("person", handles)).map((person) => this.vitalsOf(person)));
   }
 
   #mainFamilyOf(person: Data): Promise<Data | undefined> {
@@ -111,7 +112,7 @@ export class Lifespans {
 
   /** Like the methods below, this returns the time of birth, if anything says when that was. */
   async #fromCloseFamily(person: Data): Promise<Period | undefined> {
-    const { birth, death } = await this.#vitalsOf(person);
+    const { birth, death } = await this.vitalsOf(person);
     if (birth) return birth;
     const family = (await this.#mainFamilyOf(person)) ?? {};
     const [[father = {}], [mother = {}], siblings] = await Promise.all([

@@ -14,6 +14,7 @@ import { customTypes } from "../read/tree-types.ts";
 import { capitalised, excerpt } from "../wording.ts";
 import { Conflict, loadStored, type Change } from "./changes.ts";
 import { keepHidden } from "./keep-hidden.ts";
+import { keepUndatedHidden } from "./undated-relatives.ts";
 
 /** The tree is locked while a change is saved, and one of several thousand records takes minutes. */
 const MAX_WRITTEN_RECORDS = 2000;
@@ -155,6 +156,10 @@ export class Draft implements Edit {
     return [...this.#changes.values()];
   }
 
+  wasAddedByModel(handle: string): boolean {
+    return this.#added.has(handle);
+  }
+
   isDeleted(link: Link): boolean {
     const change = this.#changes.get(keyOf(link));
     return change !== undefined && !change.now;
@@ -179,6 +184,8 @@ export class Draft implements Edit {
     for (const change of this.#changes.values()) {
       if (change.now && isReal(change)) await change.kind.rule?.(change.now, change.old ?? {}, this);
     }
+    // This comes after the rules, since they add a person's side of a link and choose their birth and death.
+    if (!this.isOwnUndo) await keepUndatedHidden(this, this.opened.filter(isReal));
     const changes = [...this.#changes.values()].filter(isReal);
     for (const { now } of changes) JSON.stringify(now, refuseBrokenText);
     await Promise.all(changes.map((change) => this.#checkLinks(change)));

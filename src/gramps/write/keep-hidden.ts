@@ -7,7 +7,7 @@ import { ownedKinds, type Records } from "../privacy/privacy.ts";
 import type { Reader } from "../read/reader.ts";
 import type { Change } from "./changes.ts";
 
-interface Draft extends Edit {
+export interface Draft extends Edit {
   readonly view: Reader;
   readonly shown: Reader;
   isDeleted(link: Link): boolean;
@@ -15,8 +15,7 @@ interface Draft extends Edit {
 
 /** Marks as private each hidden record that the changes take from an owner, and that would then be shown. */
 export async function keepHidden(draft: Draft, changes: readonly Change[]): Promise<void> {
-  const { shown, view } = draft;
-  if (!shown.privacy) return;
+  if (!draft.shown.privacy) return;
   const released: Link[] = [];
   const marked: Data[] = [];
   for (const { kind, old, now } of changes) {
@@ -29,19 +28,28 @@ export async function keepHidden(draft: Draft, changes: readonly Change[]): Prom
   }
   for (const part of marked) part["private"] = true;
 
-  const after = shown.privacy.over(treeAfter(draft, changes));
-  const candidates = released.filter((link) => ownedKinds.has(link.kind) && !draft.isDeleted(link));
+  const closed = await markUncovered(draft, changes, released);
+  if (marked.length + closed.length > 0)
+    draft.warn("Hidden details that lose their owner are marked private, so that they stay hidden.");
+}
+
+/** Marks as private those of some records that are hidden now and would be shown after the changes. Returns them. */
+export async function markUncovered(draft: Draft, changes: readonly Change[], links: readonly Link[]): Promise<Link[]> {
+  const { shown, view } = draft;
+  const after = shown.privacy!.over(treeAfter(draft, changes));
+  const candidates = links.filter((link) => ownedKinds.has(link.kind) && !draft.isDeleted(link));
   const areUncovered = await Promise.all(
     candidates.map(async ({ kind, handle }) => {
       const record = !(await shown.get(kind, handle)) && (await view.get(kind, handle));
       return record && after.isVisible(kind, record);
     }),
   );
-  for (const { kind, handle } of candidates.filter((_, index) => areUncovered[index]))
-    marked.push(...(await draft.open(kind, [handle])));
-  for (const part of marked) part["private"] = true;
-  if (marked.length > 0)
-    draft.warn("Hidden details that lose their owner are marked private, so that they stay hidden.");
+  const uncovered = candidates.filter((_, index) => areUncovered[index]);
+  for (const kind of ownedKinds) {
+    const handles = uncovered.filter((link) => link.kind === kind).map(({ handle }) => handle);
+    for (const record of await draft.open(kind, handles)) record["private"] = true;
+  }
+  return uncovered;
 }
 
 /** Whether a family that showed only its members would now show its details. */
@@ -52,7 +60,7 @@ async function losesHiddenParents({ shown }: Draft, old: Data, now: Data): Promi
 }
 
 /** Returns the tree as it will be once the changes are saved. */
-function treeAfter(draft: Draft, changes: readonly Change[]): Records {
+export function treeAfter(draft: Draft, changes: readonly Change[]): Records {
   const changed = new Map(changes.map((change) => [keyOf({ kind: change.kind.name, handle: change.handle }), change]));
   const newUsers = new Map<string, Link[]>();
   for (const { kind, handle, now } of changes) {

@@ -69,6 +69,9 @@ export class Writer {
     const hasFamily = changes.some(({ kind }) => kind.name === "family");
     if (hasFamily || !draft.isOnlyAdding) requireRole((await this.#api.login.session()).role, "editor");
     signal?.throwIfAborted();
+    // After a merge, a person may hold hidden details that the model did not write.
+    if (draft.isMerge)
+      for (const { kind, handle } of changes) if (kind.name === "person") this.#addedHandles.delete(handle);
     return this.#recordWrite(
       draft.isOnlyAdding
         ? this.#api.write({ path: "/objects/", json: changes.map(({ now }) => now) })
