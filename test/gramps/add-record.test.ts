@@ -1,4 +1,6 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { createToolset } from "../../src/agent/index.ts";
+import { gramps } from "../../src/gramps/index.ts";
 import { connect } from "./support/tree.ts";
 
 const household = {
@@ -86,6 +88,69 @@ describe("add_record", () => {
     expect(await ok("get_person", { handle: "I0007" })).toMatch("Marriage, 1900 (as Bride; Age: 20; cites C0002)");
   });
 
+  test.each([
+    ["a child's parents", [{ partner: 2 }, {}, { father: 1, mother: 2 }], "Name0"],
+    ["a child's parents, the mother first", [{ partner: 2 }, {}, { father: 2, mother: 1 }], "Name1"],
+    ["one gender", [{ partner: 2 }, { gender: "male" }], "Name1"],
+    ["a relation", [{ relation: "Wife", partner: 2 }, { relation: "Head" }], "Name1"],
+    ["a role", [{ partner: 2 }, { role: "Groom" }], "Name1"],
+    ["their order, if nothing else says", [{}, { partner: 1 }], "Name0"],
+  ])("tells which partner is the father by %s", async (_, rows, father) => {
+    const { ok, stored } = await connect();
+    const people = rows.map((row, index) => ({ name: `Name${index} Roe`, ...row }));
+    await ok("add_record", { source: "S0001", type: "Census", people });
+    expect(stored(stored("F0000").father_handle).primary_name.first_name).toBe(father);
+  });
+
+  test("gives a marriage to those who marry, even if their parents come first", async () => {
+    const { ok, stored } = await connect();
+    const people = [
+      { person: "I0004", role: "Father", partner: 2 },
+      { person: "I0003", role: "Mother" },
+      { person: "I0005", role: "Groom", partner: 4 },
+      { name: "Ivy Roe", role: "Bride" },
+    ];
+    await ok("add_record", { source: "S0001", type: "Marriage", date: "1900", people });
+    expect(stored("F0002").event_ref_list).toHaveLength(1);
+    expect(stored("F0003")).toMatchObject({ father_handle: "tom", event_ref_list: [{ ref: stored("E0007").handle }] });
+  });
+
+  test.each([
+    ["2 weeks", "1880 and 1881"],
+    ["10 days", "1880 and 1881"],
+    ["18 months", "1879 and 1880"],
+    ["1 3/12", "1879 and 1880"],
+  ])("reads the age %s", async (age, years) => {
+    const { ok } = await connect();
+    const answer = await ok("add_record", { ...household, people: [{ name: "Cy Roe", age }] });
+    expect(answer).toMatch(`Birth, calculated between ${years}`);
+  });
+
+  test("takes a household and a link's details from a provider's strict mode", async () => {
+    const { api, stored } = await connect();
+    const options = gramps({ url: api.url, username: "owner", password: "owner-pw", env: {}, privacy: "show-all" });
+    const toolset = await createToolset({ ...options, log: () => {} });
+    onTestFinished(() => toolset.close());
+    const { tools, answer } = toolset.openaiResponses({ strict: true });
+    const schemaOf = (name): any => tools.find((tool) => tool.name === name)!.parameters;
+    const withNulls = (schema, args) => ({ ...Object.fromEntries(schema.required.map((key) => [key, null])), ...args });
+    const call = (name, args) =>
+      answer([
+        { type: "function_call", call_id: name, name, arguments: JSON.stringify(withNulls(schemaOf(name), args)) },
+      ]);
+
+    const people = household.people.map((row) => withNulls(schemaOf("add_record").properties.people.items, row));
+    await call("add_record", {
+      ...household,
+      source: { ...household.source, author: null, publication: null },
+      people,
+    });
+    expect(stored("F0002").child_ref_list).toHaveLength(2);
+    const link = JSON.stringify({ event: "E0007", role: "Witness", attributes: ["Age: 9"] });
+    await call("update_person", { handle: "I0006", add_events: [link] });
+    expect(valuesOf(stored("I0006").event_ref_list[0])).toEqual(["9"]);
+  });
+
   test("makes a birth the child's own", async () => {
     const { ok } = await connect();
     const people = [
@@ -102,6 +167,7 @@ describe("add_record", () => {
     const census = { source: "S0001", type: "Census", date: "1881" };
     expect(await ok("add_record", { ...census, people: [{ name: "Al Roe", age: "9" }] })).not.toMatch(/hid/);
     expect(await ok("add_record", { ...census, people: [{ name: "Bo Roe" }] })).toMatch(/Bo Roe may count as alive/);
+    expect(await ok("add_record", { ...census, people: [{ person: "I0006" }] })).toMatch(/I0006 counts as alive/);
   });
 
   test.each([

@@ -7,6 +7,7 @@ import { kindOf } from "../model/kinds.ts";
 import { genders } from "../model/rules.ts";
 import { childrenOf, nameOf, parentsOf } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
+import { isOutline } from "../privacy/privacy.ts";
 import { foldText } from "../wording.ts";
 import type { Draft } from "./draft.ts";
 import { warnOfDuplicates, warnOfSimilarEvents } from "./duplicates.ts";
@@ -50,8 +51,17 @@ interface Context {
 }
 
 const MAX_AGE = 120;
+/** What may follow the number of an age, and how many of that unit make a year. */
+const AGE_UNITS: readonly [RegExp, number][] = [
+  [/^(?:y(?:ears?|rs?)?\b.*|\d+\/\d+)?$/i, 1],
+  [/^(?:\/12|m(?:onths?|os?)?\.?)$/i, 12],
+  [/^w(?:eeks?|ks?)?\.?$/i, 52],
+  [/^d(?:ays?)?\.?$/i, 365],
+];
 /** Whoever has no role in such an event would be taken to be the one who was born or who died. */
 const ONE_PERSONS_EVENT = /^(?:Birth|Stillbirth|Baptism|Christening|Death|Burial|Cremation|Probate|Will)$/;
+/** The roles that the two people of a marriage may have. */
+const MARRYING = /^(?:bride|groom|family)$/i;
 
 /** Whether an event is of a type that belongs to a couple's family. */
 export function isFamilyEvent(event: Data): boolean {
@@ -83,8 +93,14 @@ export async function planRecord(draft: Draft, document: Document): Promise<void
   const families = new Families(context);
   const at = (position: number | undefined): Data | undefined => people[(position ?? 0) - 1];
   const couples: Data[] = [];
-  for (const [index, { partner }] of rows.entries())
-    if (partner) couples.push(await families.ofCouple(people[index]!, at(partner)!));
+  for (const [index, row] of rows.entries()) {
+    if (!row.partner) continue;
+    const pair = [index, row.partner - 1].toSorted((one, other) => one - other);
+    const [first, second] = await Promise.all(pair.map((each) => sideOf(draft, rows, each, people[each]!)));
+    const [father, mother] = (first! >= second! ? pair : pair.toReversed()).map((each) => people[each]!);
+    const family = await families.of(father, mother);
+    if (pair.every((each) => isPrimary(rows[each]!) || MARRYING.test(rows[each]!.role!.trim()))) couples.push(family);
+  }
   for (const [index, { father, mother }] of rows.entries())
     if (father ?? mother) await naming(index, () => families.addChild(people[index]!, at(father), at(mother)));
 
@@ -95,6 +111,23 @@ export async function planRecord(draft: Draft, document: Document): Promise<void
 
 function isPrimary({ role = "" }: Participant): boolean {
   return /^(?:primary)?$/i.test(role.trim());
+}
+
+/**
+ * Says whether a partner belongs in a family as its father (above 0) or its mother (below 0). A larger number is a
+ * surer sign: being named as a child's parent, then the gender, and then a word such as Wife.
+ */
+async function sideOf({ shown }: Draft, rows: readonly Participant[], index: number, person: Data): Promise<number> {
+  const { role, relation, gender: stated } = rows[index]!;
+  const known = genders[Number((await shown.get("person", handleOf(person)))?.["gender"] ?? -1)];
+  const gender = known === "male" || known === "female" ? known : stated;
+  const words = `${role} ${relation}`;
+  const isNamedAs = (key: "father" | "mother"): boolean => rows.some((row) => row[key] === index + 1);
+  return (
+    3 * (Number(isNamedAs("father")) - Number(isNamedAs("mother"))) ||
+    2 * (Number(gender === "male") - Number(gender === "female")) ||
+    Number(/\b(?:groom|husband|father|son)\b/i.test(words)) - Number(/\b(?:bride|wife|mother|daughter)\b/i.test(words))
+  );
 }
 
 /** Runs a step, and says in its error which of the people it was about. */
@@ -147,7 +180,10 @@ async function sourceFor(draft: Draft, source: string | Data): Promise<string> {
 
 async function openPerson({ draft, event }: Context, row: Participant): Promise<Data> {
   const { stored } = await draft.target(kindOf("person"), row.person!);
-  const gender = genders[Number((await draft.shown.get("person", handleOf(stored)))?.["gender"] ?? -1)];
+  const shown = await draft.shown.get("person", handleOf(stored));
+  const gender = genders[Number(shown?.["gender"] ?? -1)];
+  if (shown && isOutline(shown) && isPrimary(row))
+    draft.warn(`${idOf(stored)} counts as alive so far. While that holds, the whole event is hidden.`);
   if (row.gender && gender && row.gender !== gender)
     draft.warn(`The gender of ${idOf(stored)} stays ${gender}. update_person changes it.`);
   if (isPrimary(row) || !ONE_PERSONS_EVENT.test(typeName(event["type"])))
@@ -174,12 +210,12 @@ async function addPerson(context: Context, row: Participant): Promise<Data> {
   return person;
 }
 
-/** Returns the years in which someone of an age such as `34`, `34 years` or `3/12` was born. */
+/** Returns the years in which someone of an age such as `34`, `34 years`, `1 3/12` or `2 weeks` was born. */
 function birthFromAge(age = "", date: unknown): string | undefined {
   const days = isCertain(date) ? daysOf(date) : undefined;
-  const [, whole] = /^(\d+)\s*(?:y(?:ears?|rs?)?\b.*)?$/i.exec(age.trim()) ?? [];
-  const [, months] = /^(\d+)\s*(?:\/12|m(?:onths?|os?)?\.?)$/i.exec(age.trim()) ?? [];
-  const years = whole ? Number(whole) : Math.floor(Number(months) / 12);
+  const [, count, unit = ""] = /^(\d+)\s*(.*)$/s.exec(age.trim()) ?? [];
+  const [, perYear = Number.NaN] = AGE_UNITS.find(([pattern]) => pattern.test(unit)) ?? [];
+  const years = Math.floor(Number(count) / perYear);
   if (!days || !(years <= MAX_AGE)) return undefined;
   const [year] = toGregorian(days.first);
   return year - years > 1 ? `calculated between ${year - years - 1} and ${year - years}` : undefined;
@@ -187,7 +223,8 @@ function birthFromAge(age = "", date: unknown): string | undefined {
 
 async function addToCouple({ draft, event, citations }: Context, family: Data | undefined): Promise<Data> {
   const type = typeName(event["type"]);
-  if (!family) throw new ToolError(`A ${type} belongs to a couple. Give one of the two people a partner.`);
+  if (!family)
+    throw new ToolError(`A ${type} belongs to a couple. Give one of the two people a partner, and neither a role.`);
   await warnOfSimilarEvents(draft, family, event, "The couple");
   await writeFields(kindOf("family").fields, { add_events: [{ event: handleOf(event), citations }] }, family, draft);
   return family;
@@ -230,26 +267,18 @@ class Families {
     this.#context = context;
   }
 
-  async ofCouple(one: Data, other: Data): Promise<Data> {
-    const { shown } = this.#context.draft;
-    const genderOf = async (person: Data): Promise<string | undefined> =>
-      genders[Number((await shown.get("person", handleOf(person)))?.["gender"] ?? -1)];
-    const isFather = (await genderOf(one)) === "male" || (await genderOf(other)) === "female";
-    return isFather ? this.#of(one, other) : this.#of(other, one);
-  }
-
   async addChild(child: Data, father: Data | undefined, mother: Data | undefined): Promise<void> {
     const { draft, citations } = this.#context;
     const parents = [father, mother].filter((each) => each !== undefined).map(handleOf);
     // A document that names one parent confirms a family that has both.
     const isKnown = (family: Data): boolean =>
       childrenOf(family).includes(handleOf(child)) && parents.every((parent) => parentsOf(family).includes(parent));
-    const family = (await this.#open(child["parent_family_list"], isKnown)) ?? (await this.#of(father, mother));
+    const family = (await this.#open(child["parent_family_list"], isKnown)) ?? (await this.of(father, mother));
     const link = { person: handleOf(child), citations };
     await writeFields(kindOf("family").fields, { add_children: [link] }, family, draft);
   }
 
-  async #of(father: Data | undefined, mother: Data | undefined): Promise<Data> {
+  async of(father: Data | undefined, mother: Data | undefined): Promise<Data> {
     const { draft, citations } = this.#context;
     const parents = [father, mother].filter((each) => each !== undefined);
     const isTheirs = (family: Data): boolean =>
