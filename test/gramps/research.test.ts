@@ -41,6 +41,7 @@ describe("find_people", () => {
     [{ place: "York, Maine" }, ""],
     [{ place: "P0003", event: "death" }, ""],
     [{ event: "Birth", years: "1800-1860" }, "I0001 I0003"],
+    [{ event: "Birth", years: "1870s" }, "I0005"],
     [{ alive_in: 1860 }, "I0003 I0001 I0002 I0004"],
     [{ alive_in: 1930, name: "Hale" }, ""],
     [{ unsourced: true }, "I0001 I0002 I0004 I0005 I0006"],
@@ -65,6 +66,7 @@ describe("find_people", () => {
     [{ place: "Leeds, Maine" }, /Try "Leeds" alone/],
     [{ years: "the war" }, /not a date/],
     [{ event: "Borth" }, /Did you mean "Birth"/],
+    [{ event: "custom:born" }, /not a known type(?![^]*To add)/],
     [{ name: "?" }, /no letters/],
     [{ sounds_like: true }, /needs a name/],
   ])("refuses %j instead of finding nobody", async (query, message) => {

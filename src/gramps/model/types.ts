@@ -128,7 +128,12 @@ export function standardType(list: TypeList, name: string): Data {
 }
 
 /** The stored form of the type that `text` names. Gramps would make a new, permanent type of any misspelling. */
-export async function toType(list: TypeList, text: string, loadCustom: () => Promise<unknown>): Promise<Data> {
+export async function toType(
+  list: TypeList,
+  text: string,
+  loadCustom: () => Promise<unknown>,
+  canAdd = true,
+): Promise<Data> {
   const wanted = text.replace(/^\s*custom:/i, "").trim();
   const among = (names: string[]): string | undefined =>
     names.find((name) => name === wanted) ?? names.find((name) => foldText(name) === foldText(typeName(wanted)));
@@ -136,12 +141,12 @@ export async function toType(list: TypeList, text: string, loadCustom: () => Pro
   if (standard) return standardType(list, standard);
 
   const known = customNames(list, await loadCustom());
-  const custom = among(known) ?? (wanted !== text.trim() && wanted);
+  const custom = among(known) ?? (canAdd && wanted !== text.trim() && wanted);
   if (custom) return { ...standardType(list, "Custom"), string: custom };
 
   const all = [...standardNames(list), ...known];
   throw new ToolError(
-    `"${wanted}" is not a known type.${didYouMean(wanted, all)} Known: ${all.join(", ")}. ` +
-      `To add a new type to the tree for good, write "custom:${wanted}".`,
+    `"${wanted}" is not a known type.${didYouMean(wanted, all)} Known: ${all.join(", ")}.` +
+      (canAdd ? ` To add a new type to the tree for good, write "custom:${wanted}".` : ""),
   );
 }

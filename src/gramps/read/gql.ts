@@ -3,11 +3,11 @@
 import { ToolError } from "../../index.ts";
 import { asHandle, asText, handleOf, isData, type Data } from "../data.ts";
 import { findKind, kindOf, kindReferredToBy, type Kind } from "../model/kinds.ts";
-import { nestedTypes, toType, typeName, type TypeList } from "../model/types.ts";
+import { nestedTypes, typeName, type TypeList } from "../model/types.ts";
 import { didYouMean } from "../wording.ts";
 import { find } from "./find.ts";
 import type { Reader } from "./reader.ts";
-import { customTypes } from "./tree-types.ts";
+import { knownType } from "./tree-types.ts";
 
 interface Condition {
   readonly path: string;
@@ -91,7 +91,7 @@ async function readOperand(
   }
   const isTypeName = types && steps.at(-1) !== "value" && operator.endsWith("=") && owner.name !== "source";
   if (!isTypeName) return { wanted: operand, types };
-  return { wanted: typeName(await toType(types, operand, () => customTypes(reader, [types]))), types };
+  return { wanted: await knownType(reader, types, operand), types };
 }
 
 async function evaluateCondition(

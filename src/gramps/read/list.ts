@@ -6,12 +6,12 @@ import { parseDate } from "../dates/parse.ts";
 import { kindOf, type Kind } from "../model/kinds.ts";
 import { primarySurname } from "../model/names.ts";
 import { parentsOf, vitalEvent } from "../model/summaries.ts";
-import { toType, typeName } from "../model/types.ts";
+import { typeName } from "../model/types.ts";
 import { bullets, didYouMean, foldText, joined } from "../wording.ts";
 import { find, hiddenRemark } from "./find.ts";
 import { evaluate, parseGql } from "./gql.ts";
 import type { Reader } from "./reader.ts";
-import { customTypes } from "./tree-types.ts";
+import { knownType } from "./tree-types.ts";
 
 const OPEN_END_DAYS = 50 * 365;
 
@@ -87,7 +87,7 @@ async function testsOf(reader: Reader, kind: Kind, options: ListOptions): Promis
     const field = kind.fields["type"];
     const types = field?.fieldType.types;
     if (!types) throw new ToolError(`There is no type to filter ${kind.plural} by.`);
-    const wanted = typeName(await toType(types, options.type, () => customTypes(reader, [types])));
+    const wanted = await knownType(reader, types, options.type);
     tests.push((record) => typeName(record[field.key]) === wanted);
   }
   if (options.tag) {
@@ -97,9 +97,10 @@ async function testsOf(reader: Reader, kind: Kind, options: ListOptions): Promis
   return tests;
 }
 
-/** Returns a test of whether a record's date overlaps a date or period that is given as text. */
+/** Returns a test of whether a record's date overlaps a date, period or decade that is given as text. */
 export function dateTest(reader: Reader, text: string): (record: Data) => boolean {
-  const { date } = parseDate(text, reader.settings.dateOrder);
+  const period = text.trim().replace(/^(\d{3})0'?s$/, (_, decade: string) => `between ${decade}0 and ${decade}9`);
+  const { date } = parseDate(period, reader.settings.dateOrder);
   if (!daysOf(date)) throw new ToolError(`"${text}" is not a date or a period, such as 1850-1860.`);
   return (record) => overlaps(date, withinReason(record["date"]));
 }

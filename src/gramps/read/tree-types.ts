@@ -1,7 +1,7 @@
 // The types that a tree has, including those that its users have added.
 import { textsIn } from "../data.ts";
 import { kindOf } from "../model/kinds.ts";
-import { customNames, standardNames, typeLists, type TypeList } from "../model/types.ts";
+import { customNames, standardNames, toType, typeLists, typeName, type TypeList } from "../model/types.ts";
 import { joined } from "../wording.ts";
 import type { Reader } from "./reader.ts";
 
@@ -33,6 +33,11 @@ export async function customTypes(reader: Reader, lists: readonly TypeList[]): P
   return Object.fromEntries(
     extended.map((list) => [list.custom[0], customNames(list, all).filter((name) => used.has(name))]),
   );
+}
+
+/** Returns the name of a type to look for. One that the tree does not have is an error, since it would match nothing. */
+export async function knownType(reader: Reader, list: TypeList, text: string): Promise<string> {
+  return typeName(await toType(list, text, () => customTypes(reader, [list]), false));
 }
 
 /** All the lists of types, unless one is named. */

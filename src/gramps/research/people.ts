@@ -8,12 +8,12 @@ import { kindOf } from "../model/kinds.ts";
 import { formatName } from "../model/names.ts";
 import { around, placesCalled } from "../model/place-names.ts";
 import { childrenOf, placeNameOf } from "../model/summaries.ts";
-import { toType, typeLists, typeName } from "../model/types.ts";
+import { typeLists, typeName } from "../model/types.ts";
 import { isOutline } from "../privacy/privacy.ts";
 import { hiddenRemark } from "../read/find.ts";
 import { dateTest, pageOf } from "../read/list.ts";
 import type { Reader } from "../read/reader.ts";
-import { customTypes } from "../read/tree-types.ts";
+import { knownType } from "../read/tree-types.ts";
 import { didYouMean, joined, withRemarks } from "../wording.ts";
 import { daysAround, livesOf, type Life, type Name, type Participation } from "./lives.ts";
 import { soundOf, wordsOf } from "./spelling.ts";
@@ -149,8 +149,7 @@ async function eventTest(
   { event: type, years, unsourced }: PeopleQuery,
   places: ReadonlySet<string> | undefined,
 ): Promise<((participation: Participation) => boolean) | undefined> {
-  const list = typeLists.event;
-  const wanted = type?.trim() && typeName(await toType(list, type, () => customTypes(reader, [list])));
+  const wanted = type?.trim() && (await knownType(reader, typeLists.event, type));
   const isInTime = years?.trim() ? dateTest(reader, years) : undefined;
   if (!wanted && !isInTime && !places) return undefined;
   return ({ event, link, isOwn }) =>
