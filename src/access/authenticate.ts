@@ -84,7 +84,9 @@ export async function authenticate(
     return { refusal: { outcome: "invalid-token", status: 401, message: BAD_CREDENTIALS, reason } };
   }
   if (!auth) return { user: undefined };
-  const reason = 'It sent no credentials that the app knows. To serve anonymous callers, set "auth: false" on the app.';
+  const reason = authenticator?.resource
+    ? "It sent no token, and is asked to sign in. Every OAuth client starts this way."
+    : 'It sent no credentials that the app knows. To serve anonymous callers, set "auth: false" on the app.';
   return { refusal: { outcome: "unauthenticated", status: 401, message: "This server needs credentials.", reason } };
 }
 

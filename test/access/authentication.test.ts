@@ -39,6 +39,19 @@ describe("a caller for whom authenticate returns nothing", () => {
     expect(response.headers.get("www-authenticate")).toBe('Bearer realm="mcp"');
   });
 
+  test.each([
+    ["is logged with a hint about auth: false", undefined, 'set "auth: false"'],
+    [
+      "is logged as the start of a sign-in, if the app has OAuth",
+      { metadataUrl: "http://localhost/.well-known/oauth-protected-resource", metadata: {}, scopes: [] },
+      "is asked to sign in",
+    ],
+  ])("%s", async (_, resource, advice) => {
+    const { knock, logged } = await mount({ authenticate: Object.assign(() => undefined, { resource }) });
+    await knock();
+    expect(logged).toEqual([expect.stringContaining(advice)]);
+  });
+
   test("is served if the app says auth: false", async () => {
     const { knock } = await mount({ authenticate: () => null, auth: false });
     expect((await knock()).status).toBe(200);
