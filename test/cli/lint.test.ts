@@ -41,7 +41,9 @@ test.each<[string, any]>([
 
 test("the report shows each tool's cost, and a finding once for all its targets", async () => {
   const { stdout } = await run(["lint", "t.json"], { cwd: folderWith({ "t.json": json }) });
-  expect(stdout).toMatch(/^tag {2}~\d+ tokens\n {2}error +array-items at \/properties\/ids \(openai, .*vscode\)\n/);
+  expect(stdout).toMatch(
+    /^tag {2}~\d+ tokens\n {2}error +array-items at \/properties\/ids \(openai, vscode; a warning for .*codex\)\n/,
+  );
   expect(stdout).toMatch(/\n1 tool, ~\d+ tokens, 1 error, \d+ warnings?\n$/);
 });
 
@@ -85,6 +87,54 @@ test("a project is not warned of what a restricted mode's own lowering settles, 
     "t.json": JSON.stringify([open]),
     "tools/tag.ts": `import { tool } from "toolwright"; export default tool({ ...${JSON.stringify(open)}, execute() {} });`,
   });
-  const warns = async (source) => (await lint([source], cwd)).findings.some(({ target }) => target === "openai-strict");
+  const warns = async (source) =>
+    (await lint([source, "--all"], cwd)).findings.some(({ target }) => target === "openai-strict");
   expect([await warns("."), await warns("t.json")]).toEqual([false, true]);
+});
+
+const ordinaryTools = `import { tool, z } from "toolwright";
+  const define = (args) => tool({ description: "An ordinary tool", args, execute() {} });
+  export const search = define({
+    query: z.string().min(1).max(200),
+    state: z.enum(["open", "closed"]).default("open"),
+    limit: z.int().min(1).max(100).default(20),
+  });
+  export const mail = define({ to: z.array(z.email()).min(1), cc: z.email().optional() });
+  export const book = define({
+    start: z.iso.datetime(),
+    place: z.object({ zip: z.string().regex(/^[0-9]{5}$/) }).optional(),
+    note: z.string().nullable(),
+  });
+  export const fetch = define({ url: z.url(), headers: z.record(z.string(), z.string()).optional() });
+  export const pay = define({
+    id: z.uuid(),
+    amount: z.number().positive(),
+    method: z.discriminatedUnion("kind", [z.object({ kind: z.literal("card") }), z.object({ kind: z.literal("bank") })]),
+  });
+  export const ping = define({});`;
+
+test("six ordinary tools have no findings, until all or those of a target are asked for", async () => {
+  const cwd = folderWith({ "tools/shop.ts": ordinaryTools });
+  const { stdout, stderr } = await run(["lint"], { cwd });
+  expect(stdout).toMatch(/\n6 tools, ~\d+ tokens, 0 errors, 0 warnings\n$/);
+  const omitted = /^--all adds (\d+) notes/.exec(stderr)[1];
+  expect((await run(["lint", "--all"], { cwd })).stdout).toContain(`0 errors, ${omitted} warnings`);
+  expect((await lint([], cwd)).findings).toEqual([]);
+  expect((await lint(["--target", "codex"], cwd)).findings[0].rule).toBe("keyword-ignored");
+});
+
+test("a finding is printed once, though its targets differ in severity and in their limits", async () => {
+  const cwd = folderWith({ "t.json": JSON.stringify([{ ...tools[0], name: "a tag" }]) });
+  const { stdout } = await run(["lint", "t.json"], { cwd });
+  expect(stdout.match(/tool-name.*/g)).toEqual([expect.stringMatching(/\(openai, .*; a warning for .*mcp-sdk\)$/)]);
+  expect(stdout).toMatch(/\n +mcp-sdk: The name must be/);
+});
+
+test("a problem for a restricted mode is shown if the app is served in that mode", async () => {
+  const many = Array.from({ length: 21 }, (_, index) => `export const t${index} = tool({ execute() {} });`);
+  const files = { "tools/many.ts": `import { tool } from "toolwright";\n${many.join("\n")}` };
+  const config = 'import { defineApp } from "toolwright"; export default defineApp({ target: "anthropic-strict" });';
+  expect((await lint([], folderWith(files))).findings).toEqual([]);
+  const { findings } = await lint([], folderWith({ ...files, "toolwright.config.ts": config }));
+  expect(findings).toMatchObject([{ rule: "tool-count", target: "anthropic-strict" }]);
 });

@@ -40,7 +40,7 @@ describe("the command line", () => {
     const { run } = user();
     const manifest = pathToFileURL(manifestWith({ it: echo })).href;
     expect(await run(["call", "it", "a=b", "--manifest", manifest])).toMatchObject({ stdout: '{"a":"b"}\n' });
-    const { stdout } = await run(["lint", manifestWith({ it: echo }), "--json"]);
+    const { stdout } = await run(["lint", manifestWith({ it: echo }), "--json", "--all"]);
     expect(JSON.parse(stdout)).toContainEqual(expect.objectContaining({ tool: "it", rule: "root-keywords" }));
   });
 

@@ -11,7 +11,7 @@ async function rulesFor({ html = "", view = {}, fields = HINTS, start = CONNECTS
     "tools/board.ts": toolWith({ file: "./board.html", ...view }, `${fields} execute: () => ""`),
     "tools/board.html": `${start}\n${html}`,
   });
-  const findings = JSON.parse((await run(["lint", "--json", source])).stdout);
+  const findings = JSON.parse((await run(["lint", "--json", "--all", source])).stdout);
   return findings.filter(({ rule }) => rule.startsWith("view-")).map(({ severity, rule }) => `${severity} ${rule}`);
 }
 

@@ -3,21 +3,14 @@ import type { ManifestOptions, SourceLocation } from "../../core/location.ts";
 import { closeSources } from "../../core/source.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { targets, type Target } from "../../core/target.ts";
-import { printable } from "../../core/text.ts";
 import { wantsSearch } from "../../features/search/extension.ts";
 import { lintViews } from "../../features/views/lint.ts";
 import { adaptTool } from "../../mcp/convert.ts";
 import { negotiate } from "../../mcp/revisions.ts";
 import { viewOf, type ToolView } from "../../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import {
-  estimateTokens,
-  lint as findProblems,
-  lintTargets,
-  type Finding,
-  type LintTarget,
-} from "../../schema/lint/index.ts";
-import { labelOf, toolsIn } from "../../schema/lint/linted-tool.ts";
+import { lint as findProblems, lintTargets, type Finding, type LintTarget } from "../../schema/lint/index.ts";
+import { toolsIn } from "../../schema/lint/linted-tool.ts";
 import { restricted } from "../../schema/lint/rule.ts";
 import { stderrLogger } from "../../server/logger.ts";
 import { createRuntime } from "../../server/runtime.ts";
@@ -27,7 +20,8 @@ import { readJsonFile } from "../files.ts";
 import { toLocations, toManifestOptions, type SourceFlags } from "../flags/locations.ts";
 import { loadEnvFile } from "../open/env-file.ts";
 import { guardProcess } from "../open/sources.ts";
-import { failOnProblems, paint, plural, print, printJson, printNote, UsageError } from "../terminal.ts";
+import { countFindings, printReport, withoutAdvice } from "../print/findings.ts";
+import { failOnProblems, plural, printJson, printNote, UsageError } from "../terminal.ts";
 
 /** The tools to lint. */
 interface LintInput {
@@ -41,7 +35,7 @@ interface LintInput {
 
 export default async function lint(
   sources: string[],
-  flags: SourceFlags & { target?: string[]; json?: boolean; search?: boolean },
+  flags: SourceFlags & { target?: string[]; all?: boolean; json?: boolean; search?: boolean },
 ): Promise<void> {
   const asked = [...new Set(flags.target?.flatMap((names) => names.split(",")))].map(toLintTarget);
   const locations = toLocations(sources, flags);
@@ -61,9 +55,12 @@ export default async function lint(
   );
   failOnProblems([...(runtime?.catalog.problems ?? []), ...unlisted]);
   if (findings.some(({ severity }) => severity === "error")) process.exitCode = 1;
-  if (flags.json) return printJson(findings);
+  const shown = flags.all || asked.length > 0 ? findings : withoutAdvice(findings, runtime?.target);
+  if (flags.json) return printJson(shown);
 
-  printReport(toolsOf(input, asked[0]), findings);
+  printReport(toolsOf(input, asked[0]), shown);
+  const omitted = countFindings(findings) - countFindings(shown);
+  if (omitted > 0) printNote(`--all adds ${plural(omitted, "note")} on what particular modes and clients do.`);
   for (const target of asked.map(loweringFor)) {
     if (runtime && target && target !== runtime.target)
       printNote(`For ${target}, judged as served with --target ${target}.`);
@@ -87,7 +84,9 @@ function lintFor(input: LintInput, target?: LintTarget): Finding[] {
 /** Lints for every target. A restricted mode is linted after lowering for its own target, so what lowering fixes is not reported. */
 function lintForAll(input: LintInput): Finding[] {
   const lowered: readonly LintTarget[] = input.runtime ? restricted.filter(loweringFor) : [];
-  const warnings = lowered.flatMap((target) => lintFor(input, target));
+  // The other rules of `flat` are those of `portable`, which each provider and client reports under its own name.
+  const isRepeated = ({ target, rule }: Finding): boolean => target === "flat" && rule !== "nesting";
+  const warnings = lowered.flatMap((target) => lintFor(input, target)).filter((finding) => !isRepeated(finding));
   return [
     ...lintFor(input).filter(({ target }) => !lowered.includes(target)),
     ...warnings.map((finding): Finding => ({ ...finding, severity: "warning" })),
@@ -144,34 +143,4 @@ function toolsInFile(path: string): readonly unknown[] {
   } catch (error) {
     throw new SetupError(`${path}: ${messageOf(error)}`);
   }
-}
-
-/** Prints each tool with its cost and findings. A finding that several targets share is printed once. */
-function printReport(listed: readonly unknown[], findings: readonly Finding[]): void {
-  const tools = listed.map((tool, index) => ({ label: labelOf(tool, index), cost: estimateTokens(tool) }));
-  const byTool = new Map<string, Map<string, Finding[]>>(tools.map(({ label }) => [label, new Map()]));
-  for (const finding of findings) {
-    const { tool, severity, rule, path, message } = finding;
-    const groups = byTool.get(tool) ?? new Map<string, Finding[]>();
-    const key = JSON.stringify([severity, rule, path, message]);
-    byTool.set(tool, groups.set(key, [...(groups.get(key) ?? []), finding]));
-  }
-
-  const costs = new Map(tools.map(({ label, cost }) => [label, cost]));
-  const counts = { error: 0, warning: 0 };
-  for (const [label, groups] of byTool) {
-    const cost = costs.has(label) ? paint("dim", `  ~${plural(costs.get(label)!, "token")}`) : "";
-    print(`${paint("bold", label === "*" ? "The whole list" : printable(label))}${cost}`);
-    // The keys begin with the severity, so errors come first.
-    for (const [, same] of [...groups].toSorted(([a], [b]) => a.localeCompare(b))) {
-      const { severity, rule, path, message } = same[0]!;
-      const where = `${rule}${path && ` at ${path}`} (${same.map(({ target }) => target).join(", ")})`;
-      print(`  ${paint(severity === "error" ? "red" : "yellow", severity.padEnd(7))}  ${printable(where)}`);
-      print(`           ${printable(message)}`);
-      counts[severity]++;
-    }
-  }
-  const total = tools.reduce((sum, { cost }) => sum + cost, 0);
-  const size = `${plural(tools.length, "tool")}, ~${plural(total, "token")}`;
-  print(`\n${size}, ${plural(counts.error, "error")}, ${plural(counts.warning, "warning")}`);
 }

@@ -64,6 +64,7 @@ export function addInspecting(program: Command): void {
       "providers or clients to check for, with commas between; may be repeated (default: all)",
       collect,
     )
+    .option("--all", "also show what only a restricted mode refuses, and keywords that a client may ignore")
     .option("--search", "also name the tools that search cannot find or tell apart (default: if search is on)")
     .option("--no-search", "leave those checks out")
     .option("--json", "print the findings as JSON")

@@ -72,7 +72,8 @@ export const restricted: readonly Consumer[] = consumers.filter(
   (name) => name === "copilot-studio" || dialectOf(name).typed,
 );
 
-const unrestricted = consumers.filter((consumer) => !restricted.includes(consumer));
+/** The providers in their ordinary modes, and the clients that take any schema. */
+export const unrestricted: readonly Consumer[] = consumers.filter((consumer) => !restricted.includes(consumer));
 
 /** Returns the consumers whose rules apply to a target. */
 export function consumersOf(target: LintTarget): readonly Consumer[] {
