@@ -7,8 +7,12 @@ import { tasksOf } from "../../features/tasks/extension.ts";
 import { hasEnded } from "../../features/tasks/queue/task.ts";
 import { taskOptionsOf } from "../../features/tasks/stored-call.ts";
 import type { CallRequest } from "../../runtime/call/request.ts";
+import type { ListedTool } from "../../runtime/catalog/visible-catalog.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import { tracedCall } from "../../runtime/telemetry.ts";
 import { packageJson } from "../../sources/paths.ts";
+import { isAgentProject } from "../../sources/plugin/layers.ts";
+import { projectAt } from "../../sources/project/layout.ts";
 import { confirm, hasTerminal } from "../ask/confirm.ts";
 import { toValues } from "../flags/values.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
@@ -29,13 +33,17 @@ export default async function call(name: string, pairs: string[], flags: Flags):
   const valuesFor = toValues(pairs, flags.args);
   // A link to the rest of a long text would stop working when this process ends, so the whole text is printed.
   const limits = flags.json ? {} : { textLines: Infinity, textBytes: Infinity, contentBytes: Infinity };
-  const runtime = await openSources(flags.from === undefined ? [] : [flags.from], flags, { limits, allFeatures: true });
+  const sources = flags.from === undefined ? [] : [flags.from];
+  const runtime = await openSources(sources, flags, { limits, allFeatures: true }).catch(async (error: unknown) => {
+    if (hasSource(flags)) throw error;
+    throw await (await import("../unknown-tool.ts")).withLocation(error, name);
+  });
   reportProblems(runtime.catalog.problems);
 
   try {
     const bar = new ProgressBar();
     const request = terminalRequest(await runtime.users.local(), flags.yes ?? false, bar);
-    const tool = runtime.findTool(name, request);
+    const tool = await findTool(runtime, name, request);
     const isTask = taskOptionsOf(tool.entry) !== undefined;
     const { queue, service } = tasksOf(runtime);
     queue.scope = "awaited";
@@ -59,6 +67,20 @@ export default async function call(name: string, pairs: string[], flags: Flags):
     } else printResult(result);
   } finally {
     await runtime.close();
+  }
+}
+
+/** Whether the command names a source, or is run in a project. */
+function hasSource({ from, command, manifest }: Flags): boolean {
+  return (from ?? command ?? manifest ?? projectAt(process.cwd())) !== undefined || isAgentProject(process.cwd());
+}
+
+/** Finds a tool, or throws an error that says where else it is. Only the person at this terminal may be told that. */
+async function findTool(runtime: Runtime, name: string, request: CallRequest): Promise<ListedTool> {
+  try {
+    return runtime.findTool(name, request);
+  } catch (error) {
+    throw await (await import("../unknown-tool.ts")).withLocation(error, name, runtime, request.principal.user);
   }
 }
 
