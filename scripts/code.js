@@ -69,10 +69,29 @@ const lazyRe2js = {
   },
 };
 
-async function bundleRe2js() {
+const LIGHT_TRANSFORM = "src/sources/project/light-transform.ts";
+
+/** The light transform and its parsers are required in the same way, for the first module that is not in the cache. */
+const lazyTransform = {
+  name: "lazy-transform",
+  load: {
+    filter: { id: /src[\\/]sources[\\/]project[\\/]light-transform\.ts$/ },
+    handler: () => `import { createRequire } from "node:module";
+      export const lightTransform = (...args) =>
+        createRequire(import.meta.url)("./light-transform.cjs").lightTransform(...args);`,
+  },
+};
+
+async function bundleCommonJs(input, name, minify = false) {
   const { output } = await build({
-    input: "re2js",
-    output: { file: "dist/chunks/re2js.cjs", format: "cjs", comments: { legal: true, jsdoc: false }, charset: "ascii" },
+    input,
+    output: {
+      file: `dist/chunks/${name}.cjs`,
+      format: "cjs",
+      minify,
+      comments: { legal: true, jsdoc: false },
+      charset: "ascii",
+    },
   });
   return output;
 }
@@ -82,7 +101,7 @@ export async function bundleCode() {
     input: Object.fromEntries(entries.map((entry) => [entry, `src/${entry}.ts`])),
     platform: "node",
     external: isExternal,
-    plugins: [lazyLocales, lazyRe2js, oauthLibraryHost],
+    plugins: [lazyLocales, lazyRe2js, lazyTransform, oauthLibraryHost],
     // The root entry goes straight to the core's chunk, and so loads none of the server's.
     treeshake: { moduleSideEffects: (id) => nameOf(id) !== "src/core/index.ts" && undefined },
     // A module that is imported on demand may lie in a chunk of the start path. That is meant.
@@ -100,7 +119,12 @@ export async function bundleCode() {
       },
     },
   });
-  return [...output, ...(await bundleRe2js())];
+  return [
+    ...output,
+    ...(await bundleCommonJs("re2js", "re2js")),
+    // No error leaves this file, so it is in no stack.
+    ...(await bundleCommonJs(LIGHT_TRANSFORM, "light-transform", true)),
+  ];
 }
 
 function nameOf(file) {

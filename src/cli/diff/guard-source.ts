@@ -5,7 +5,7 @@ import { parse, tokenizer, type AnyNode, type Node } from "acorn";
 import { isRecord } from "../../core/json.ts";
 import type { Catalog } from "../../runtime/catalog/catalog.ts";
 import { isInProject } from "../../sources/paths.ts";
-import { createJiti } from "../../sources/project/jiti.ts";
+import { createJiti, transformWithBabel } from "../../sources/project/jiti.ts";
 import { findConfig } from "../../sources/project/layout.ts";
 import { SCRIPT } from "../../sources/project/scan.ts";
 import { importedFiles } from "../../sources/project/watched-modules.ts";
@@ -70,7 +70,8 @@ export class GuardSources {
 }
 
 function readModule(filename: string): Module {
-  const jiti = createJiti(filename, {}, (id) => import(id));
+  // Babel lays all code out alike, so that formatting is no change.
+  const jiti = createJiti(filename, { transform: transformWithBabel, fsCache: false }, (id) => import(id));
   const script = jiti.transform({
     filename,
     source: readTextFile(filename),

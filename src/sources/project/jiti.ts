@@ -8,11 +8,12 @@ import { basename, dirname, join } from "node:path";
 import { Script } from "node:vm";
 import type { Jiti, JitiOptions, TransformOptions, TransformResult } from "jiti";
 import { didYouMean } from "../../core/spelling.ts";
-import { bunSyntax, type Babel, type BunOnly, type Path } from "../bun/syntax.ts";
+import { bunSyntax, TEXT_FILE, type Babel, type BunOnly, type Path } from "../bun/syntax.ts";
 import { cacheFolder } from "../cache-folder.ts";
 import { ModuleError } from "../load-error.ts";
 import { packageJson } from "../paths.ts";
 import { lineAt, withoutBom } from "../text-file.ts";
+import { lightTransform } from "./light-transform.ts";
 
 /** Imports what jiti leaves to Node. If it rejects, jiti transforms the module itself. */
 type NativeImport = (id: string) => Promise<unknown>;
@@ -23,8 +24,8 @@ type Factory = (
 ) => Jiti;
 type Transform = (input: TransformOptions) => TransformResult;
 
-/** Part of the cache's path. Raise it whenever one of our plugins changes what a module is turned into. */
-const REVISION = "5";
+/** Part of the cache's path. Raise it whenever one of our plugins or the light transform changes what a module is turned into. */
+const REVISION = "6";
 const NOT_UTF8 = "The file is not UTF-8. Save it with that encoding.";
 
 let factory: Factory | undefined;
@@ -40,9 +41,19 @@ export function createJiti(root: string, options: JitiOptions, nativeImport: Nat
   return factory(root, { ...defaults, ...options }, { createRequire, nativeImport, onError });
 }
 
-/** Babel is large, and is not needed while the cache is warm. */
 function transform(input: TransformOptions): TransformResult {
   checkEncoding(input);
+  const { source, ts: isTypeScript = false, async: isAsync = false } = input;
+  // Jiti's own environment variables can ask for these.
+  const hasBabelOptions = input.jsx || input.babel?.["sourceMaps"];
+  const code = hasBabelOptions
+    ? undefined
+    : lightTransform(withoutBom(source), { isTypeScript, isAsync, textFile: TEXT_FILE });
+  return code === undefined ? transformWithBabel(input) : { code };
+}
+
+/** Babel is large, so it is loaded for the first module that needs it. It also gives all code one layout. */
+export function transformWithBabel(input: TransformOptions): TransformResult {
   babel ??= load("babel.cjs") as Transform;
   const bunOnly: BunOnly[] = [];
   const plugins = [bunSyntax(bunOnly), listImports];
