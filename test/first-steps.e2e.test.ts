@@ -2,7 +2,7 @@
 import { cpSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { folderWith, repository, run, startNode } from "./support/process.ts";
+import { folderWith, repository, run, serve, startNode } from "./support/process.ts";
 import { linkPackages } from "./support/typescript.ts";
 
 const read = (path) => readFileSync(join(repository, path), "utf8");
@@ -31,6 +31,24 @@ test.each([
   const handle = runInClone(/`(node [^`]+)`/.exec(row)[1]);
   expect(await handle.exited, handle.stderr).toBe(code);
   expect(handle.stdout).toContain(output);
+});
+
+test("the calls that npm start suggests work against its server", async () => {
+  const { prestart, start } = JSON.parse(read("package.json")).scripts;
+  const advice = runInClone(prestart);
+  await advice.exited;
+  const usualUrl = /http:\S+/.exec(read("README.md"))[0];
+  const commands = advice.stdout.match(/node .*/g).filter((command) => command.includes(usualUrl));
+  const source = /serve (\S+)/.exec(start)[1];
+  const { url } = await serve("http", { source, env: { NOTES_DIR: folderWith() } });
+
+  const outputs = [];
+  for (const command of commands) {
+    const handle = runInClone(command.replace(usualUrl, url));
+    expect(await handle.exited, handle.stderr).toBe(0);
+    outputs.push(handle.stdout);
+  }
+  expect(outputs).toEqual([expect.stringContaining("notes_write"), expect.stringContaining('Saved "Hello".')]);
 });
 
 test("what init and generate write has no findings", async () => {
