@@ -2,16 +2,17 @@ import { scopesRule, type Authenticator, type User } from "../core/access.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import type { MaybePromise } from "../core/infer.ts";
+import { copyJson } from "../core/json.ts";
 import { secureUrl } from "../core/public-url.ts";
 import { readDuration, type Duration } from "../core/units.ts";
 import { AuthError, MissingScope } from "./authenticate.ts";
-import { bearerToken, toAuthenticator } from "./credentials.ts";
+import { bearerToken, toAuthenticator, type ReadHeader } from "./credentials.ts";
 import { listScopes, missingScopes } from "./scopes.ts";
 import { checkClaims, scopesIn, type Claims } from "./tokens/claims.ts";
 import { introspector, type IntrospectionOptions } from "./tokens/introspection.ts";
 import { acceptedIssuers, wellKnown } from "./tokens/issuer.ts";
 import { jwtVerifier } from "./tokens/jwt.ts";
-import { RememberedTokens } from "./tokens/remembered.ts";
+import { RememberedTokens, type VerifiedToken } from "./tokens/remembered.ts";
 
 /** The user of a valid access token. */
 export interface TokenUser extends User {
@@ -108,33 +109,35 @@ function resourceServer<Services, AppUser extends User>(
   const remembered = new RememberedTokens(readDuration(options.remember ?? (introspection ? "5s" : "1m"))!);
   const setupProblem = setupProblemOf(options);
 
-  async function verifyAndRemember(token: string): Promise<Claims> {
+  async function verifyAndRemember(header: ReadHeader): Promise<VerifiedToken | undefined> {
+    const token = bearerToken(header);
+    if (token === undefined) return undefined;
     const askedAt = Date.now();
     const claims = await verify(token);
     checkClaims(claims, [audience].flat());
-    remembered.add(token, claims, askedAt);
-    return claims;
+    const verified = { claims, scopes: { ...scopesIn(claims), common: advertised } };
+    remembered.add(header, verified, askedAt);
+    return verified;
   }
 
   const authenticator = toAuthenticator<Services, AppUser>({
     setupProblem,
     subjectsOf: options.user ? undefined : issuer,
     // The app's `user` may have to wait for its database.
-    remembers: options.user ? undefined : (header) => remembered.has(bearerToken(header) ?? ""),
+    remembers: options.user ? undefined : (header) => remembered.get(header) !== undefined,
     async identify(header, services, checked) {
       if (setupProblem) throw new SetupError(setupProblem);
-      const token = bearerToken(header);
-      if (token === undefined) return undefined;
-      const claims = remembered.get(token) ?? (await verifyAndRemember(token));
-      const held = scopesIn(claims);
-      const missing = missingScopes(scopes, held);
+      const token = remembered.get(header) ?? (await verifyAndRemember(header));
+      if (!token) return undefined;
+      const { granted, isShort } = token.scopes;
+      const missing = missingScopes(scopes, { granted, isShort });
       if (missing.length > 0) throw new MissingScope(missing);
 
-      const granted = { granted: held.granted, isShort: held.isShort, common: advertised };
-      const tokenUser: TokenUser = { id: subjectOf(claims), scopes: listScopes(granted), claims };
+      const claims = copyJson(token.claims) as Claims;
+      const tokenUser: TokenUser = { id: subjectOf(claims), scopes: listScopes(token.scopes), claims };
       const user = options.user ? await options.user(tokenUser, services) : (tokenUser as User as AppUser);
       if (!user) throw new AuthError(401, undefined, { cause: "oauth()'s user() gave no user for the token" });
-      checked.token = granted;
+      checked.token = token.scopes;
       return user;
     },
   });

@@ -58,6 +58,9 @@ function bind(settings: Settings, host: AuthHost, caches: WeakMap<object, TokenC
       ? server.tokens.check(token, services, request)
       : load().then(({ tokens }) => tokens.check(token, services, request));
   };
+  // The app's `user` may have to wait for its database.
+  const remembers = (header: ReadHeader): boolean =>
+    !settings.user && server !== undefined && server.tokens.isLeased(bearerToken(header) ?? "");
   const pages: SignInServer = {
     path: routesOf(url),
     async serve(request, address, holdBack) {
@@ -76,9 +79,8 @@ function bind(settings: Settings, host: AuthHost, caches: WeakMap<object, TokenC
     ...(scopes.length > 0 && { scopes_supported: scopes }),
   };
   const metadataUrl = wellKnown(url, "oauth-protected-resource");
-  return Object.assign(toAuthenticator<unknown, User>({ identify, signIn: pages, subjectsOf: subjectsOf(settings) }), {
-    resource: { metadataUrl, metadata, scopes },
-  });
+  const check = { identify, remembers, signIn: pages, subjectsOf: subjectsOf(settings) };
+  return Object.assign(toAuthenticator<unknown, User>(check), { resource: { metadataUrl, metadata, scopes } });
 }
 
 function subjectsOf({ user, provider }: Settings): string | undefined {

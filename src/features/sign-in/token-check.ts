@@ -41,6 +41,12 @@ export class TokenCheck {
     this.#cache = cache;
   }
 
+  /** Whether a token can be checked now without a read of the store. */
+  isLeased(token: string): boolean {
+    const checked = this.#cache.peek(token);
+    return checked !== undefined && isLeased(checked, Date.now());
+  }
+
   /** Returns a token's user, or throws an `AuthError`. */
   async check(token: string, services: unknown, request: CheckedRequest): Promise<User> {
     const now = Date.now();
