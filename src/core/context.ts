@@ -1,4 +1,5 @@
 import type { User } from "./access.ts";
+import type { Cancellation } from "./cancellation.ts";
 import type { Content, ContentBlock, ToolResult } from "./content.ts";
 import type { Upload, UploadOptions } from "./file.ts";
 import type { Parsed, Schema } from "./infer.ts";
@@ -179,6 +180,8 @@ export interface ProgressUpdate extends Progress {
 export interface RelayChannel {
   /** The name that the definition is served under. */
   readonly name: string;
+  /** Is cancelled when `ctx.signal` fires, and costs far less to create. */
+  readonly cancellation: Cancellation;
   progress(update: ProgressUpdate): void;
   log(entry: LogEntry): void;
   /** Sets the fields of a prompt's or a resource's result that its `execute` cannot return. */

@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { callerShare } from "../../src/core/context.ts";
+import { Cancellation } from "../../src/core/cancellation.ts";
+import { callerShare, relayChannel } from "../../src/core/context.ts";
 import { Upstream } from "../../src/sources/upstream/upstream.ts";
 import { LEGACY } from "../support/wire.ts";
 
@@ -32,7 +33,7 @@ async function wrapHttp({ hasSessions }) {
     server.close().closeAllConnections();
   });
   async function callAs(user) {
-    const ctx: any = { [callerShare]: user, signal: new AbortController().signal };
+    const ctx: any = { [callerShare]: user, [relayChannel]: { cancellation: new Cancellation() } };
     const result: any = await upstream.relay("tools/call", { name: "it" }, ctx, { name: "it", inputSchema: {} });
     return result.structuredContent.session;
   }

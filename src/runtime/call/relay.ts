@@ -11,6 +11,7 @@ import type { Run } from "./run.ts";
 export function createRelayChannel(run: Run): RelayChannel {
   return {
     name: run.entry.name,
+    cancellation: run.innerCalls,
     progress(update) {
       if (run.hasEnded) return;
       run.noteProgress();

@@ -182,7 +182,7 @@ export class Run<Kind extends Entry = Entry> {
   #abort(abortReason: DOMException, innerReason: CancelReason): void {
     this.#abortReason = abortReason;
     this.#controller?.abort(abortReason);
-    this.#innerCalls?.cancel(innerReason);
+    this.innerCalls.cancel(innerReason);
   }
 
   #end(): void {

@@ -15,7 +15,8 @@ export function relayedCapabilities(capabilities: Client["capabilities"]): Field
 }
 
 export function withoutTasks(extensions: unknown): Fields | undefined {
-  const others = Object.entries(isRecord(extensions) ? extensions : {}).filter(([name]) => name !== TASKS);
+  if (!isRecord(extensions)) return undefined;
+  const others = Object.entries(extensions).filter(([name]) => name !== TASKS);
   return others.length > 0 ? Object.fromEntries(others) : undefined;
 }
 
@@ -45,6 +46,11 @@ export async function relayClientRequest(key: string, request: unknown, ctx: Con
   return channelOf(ctx).request({ key, method: String(method), params, meta: relayedMeta(_meta) });
 }
 
+/** Whether a call has been cancelled or has timed out. Unlike `ctx.signal.aborted`, this creates no signal. */
+export function isStopped(ctx: Context): boolean {
+  return channelOf(ctx).cancellation.reason !== undefined;
+}
+
 /** How long a server is assumed to keep working on a cancelled call. It never says when it has stopped. */
 const ABANDONED_CALL_MS = 60_000;
 
@@ -70,7 +76,7 @@ export class Attribution {
   end(ctx: Context): void {
     const caller = this.#calls.get(ctx);
     this.#calls.delete(ctx);
-    if (!ctx.signal.aborted) return;
+    if (!isStopped(ctx)) return;
     const others = this.#abandoned.filter((other) => other.caller !== caller);
     this.#abandoned = [...others.slice(-1), { caller, until: performance.now() + ABANDONED_CALL_MS }];
   }

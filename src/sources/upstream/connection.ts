@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { ProtocolError, SdkError, type Transport } from "@modelcontextprotocol/client";
 import { sleep, until } from "../../core/async.ts";
+import { Cancellation } from "../../core/cancellation.ts";
 import { channelOf, listNames, type Context } from "../../core/context.ts";
 import { SetupError } from "../../core/errors.ts";
 import { getOwn, isRecord, preview } from "../../core/json.ts";
@@ -13,6 +14,7 @@ import { isFolder } from "../paths.ts";
 import {
   Attribution,
   isClientRequest,
+  isStopped,
   relayClientRequest,
   relayedCapabilities,
   relayedMeta,
@@ -53,6 +55,7 @@ export interface CalledTool {
 }
 
 const levels: Readonly<Record<string, LogLevel>> = { debug: "debug", info: "info", notice: "info", warning: "warn" };
+const LOG_LEVEL = protocolKey("logLevel");
 const MAX_ROUNDS = 50;
 export const MISSING_CAPABILITY = -32_021;
 /** A session that has not answered for this long is pinged before the next call. */
@@ -181,7 +184,7 @@ export class Connection {
 
   /** Sends a call once, and passes its progress, logs, questions and cancellation between the server and `ctx`. */
   async relay(method: string, params: Fields, ctx: Context, tool?: CalledTool): Promise<Fields> {
-    ctx.signal.throwIfAborted();
+    if (isStopped(ctx)) throw ctx.signal.reason;
     const progressToken = ++this.#count;
     this.#calls.set(progressToken, ctx);
     this.#attribution.begin(ctx);
@@ -198,8 +201,8 @@ export class Connection {
       this.#attribution.end(ctx);
       if (this.#isDraining) this.drain();
       // A server that does one thing at a time may only be busy with an earlier call.
-      const wasOldest = [...this.#calls.keys()].every((token) => token > progressToken);
-      if (ctx.signal.aborted && wasOldest) this.#startCheck(() => this.#stopIfHung(ctx.signal.reason));
+      if (isStopped(ctx) && [...this.#calls.keys()].every((token) => token > progressToken))
+        this.#startCheck(() => this.#stopIfHung(ctx.signal.reason));
     }
   }
 
@@ -234,10 +237,10 @@ export class Connection {
   async #callModern(method: string, params: Fields, meta: Fields, ctx: Context, tool?: CalledTool): Promise<Fields> {
     // Each request declares what its own caller is able to answer.
     let capabilities = relayedCapabilities(ctx.client.capabilities);
-    const headers = tool && mirroredHeaders(tool.inputSchema, params["arguments"]);
+    const headers = tool && this.#hasCallStreams ? mirroredHeaders(tool.inputSchema, params["arguments"]) : undefined;
     const send: Send = (name, fields, isLast) => {
-      const _meta = { ...meta, ...envelope(capabilities), [protocolKey("logLevel")]: "debug" };
-      return this.#peer!.request(name, { ...fields, _meta }, { ...optionsFor(ctx, isLast), headers });
+      const _meta = { [LOG_LEVEL]: "debug", ...meta, ...envelope(capabilities) };
+      return this.#peer!.request(name, { _meta, ...fields }, { headers, ...optionsFor(ctx, isLast) });
     };
     let retry = {};
     for (let round = 0; round < MAX_ROUNDS; round++) {
@@ -313,17 +316,17 @@ export class Connection {
     await this.close();
   }
 
-  #listen(notifications: Fields, signal?: AbortSignal): Promise<unknown> {
-    return this.request("subscriptions/listen", { notifications }, { signal });
+  #listen(notifications: Fields, cancellation?: Cancellation): Promise<unknown> {
+    return this.request("subscriptions/listen", { notifications }, { cancellation });
   }
 
   /** Nothing waits for a subscription, so a refusal is ignored. */
   #subscribe(uri: string): (() => void) | undefined {
     if (!getOwn(this.server.capabilities["resources"], "subscribe")) return undefined;
     if (this.server.isModern) {
-      const controller = new AbortController();
-      this.#listen({ resourceSubscriptions: [uri] }, controller.signal).catch(() => {});
-      return () => controller.abort();
+      const cancellation = new Cancellation();
+      this.#listen({ resourceSubscriptions: [uri] }, cancellation).catch(() => {});
+      return () => cancellation.cancel("client-cancelled");
     }
     this.request("resources/subscribe", { uri }).catch(() => {});
     return () => void this.request("resources/unsubscribe", { uri }).catch(() => {});
@@ -383,9 +386,9 @@ export class Connection {
   }
 }
 
-/** Our own time-out, if one is set, applies through the signal. */
-function optionsFor({ signal }: Context, isLast = false): RequestOptions {
-  return isLast ? { timeout: REQUEST_TIMEOUT_MS } : { signal };
+/** Our own time-out, if one is set, applies through the cancellation. */
+function optionsFor(ctx: Context, isLast = false): RequestOptions {
+  return isLast ? { timeout: REQUEST_TIMEOUT_MS } : { cancellation: channelOf(ctx).cancellation };
 }
 
 function demandsTasks(error: unknown): boolean {

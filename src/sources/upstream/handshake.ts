@@ -34,10 +34,11 @@ export interface Handshake {
 
 /** Returns the `_meta` that every request carries from protocol version 2026-07-28. */
 export function envelope(capabilities: Fields): Fields {
+  // The keys are written out, since computed ones make each call slower.
   return {
-    [protocolKey("protocolVersion")]: MODERN_VERSION,
-    [protocolKey("clientInfo")]: clientInfo,
-    [protocolKey("clientCapabilities")]: capabilities,
+    "io.modelcontextprotocol/protocolVersion": MODERN_VERSION,
+    "io.modelcontextprotocol/clientInfo": clientInfo,
+    "io.modelcontextprotocol/clientCapabilities": capabilities,
   };
 }
 

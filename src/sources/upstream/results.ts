@@ -11,7 +11,7 @@ const TASK_TOOL = /\btask_(status|answer|cancel)\b/g;
 
 /** The call has run, so nothing about the result's shape makes it a failure. `prefix` is that of the tool's name. */
 export function toToolResult({ content = [], structuredContent, isError, _meta }: Fields, prefix: string): ToolResult {
-  const blocks = [content].flat().map(toBlock);
+  const blocks = (Array.isArray(content) ? content : [content]).map(toBlock);
   const namesTaskTools = prefix !== "" && getOwn(_meta, "toolwright/task") !== undefined;
   return omitUndefined({
     content: namesTaskTools
@@ -31,9 +31,9 @@ function withTaskPrefix(text: string, prefix: string): string {
 /** A client would refuse the whole result for one malformed block, so that block is replaced by text. */
 function toBlock(block: unknown, index: number): ContentBlock {
   if (!isRecord(block)) return { type: "text", text: typeof block === "string" ? block : stringifyExact(block) };
-  const { annotations: _annotations, _meta, ...bare } = block;
   const fault = faultOf(block);
   if (fault === undefined) return block as unknown as ContentBlock;
+  const { annotations: _annotations, _meta, ...bare } = block;
   if (faultOf(bare) === undefined) return bare as unknown as ContentBlock;
   const { text } = block;
   if (text !== undefined) return { type: "text", text: typeof text === "string" ? text : stringifyExact(text) };

@@ -23,7 +23,7 @@ export function readMessages(text: string, requestId?: string | number): JSONRPC
   // A validator has to find plain numbers in a schema.
   const hasSchemas = getOwn(getOwn(plain, "result"), "tools") !== undefined;
   const value = !hasSchemas && mayLoseDigits(json) ? parseExact(json) : plain;
-  const messages = [value].flat().filter(isRecord);
+  const messages = (Array.isArray(value) ? value : [value]).filter(isRecord);
   return messages.map((message) => mend(message, requestId)).filter((message) => message !== undefined);
 }
 
@@ -172,11 +172,12 @@ function strip(value: unknown, depth: number, isCapability: boolean): unknown {
   if (depth === 0) return value;
   if (Array.isArray(value)) return value.map((item) => strip(item, depth - 1, isCapability));
   if (!isRecord(value)) return value;
-  const kept = Object.entries(value)
-    .filter(([, part]) => part !== null)
-    .map(([key, part]) => {
-      if (isCapability || key === "capabilities") return [key, strip(part, depth - 1, true)];
-      return [key, structural.has(key) ? strip(part, depth - 1, false) : part];
-    });
-  return Object.fromEntries(kept);
+  // A spread makes `__proto__` an own key of the copy, so the assignments set data.
+  const kept = { ...value };
+  for (const key of Object.keys(kept)) {
+    if (kept[key] === null) delete kept[key];
+    else if (isCapability || key === "capabilities") kept[key] = strip(kept[key], depth - 1, true);
+    else if (structural.has(key)) kept[key] = strip(kept[key], depth - 1, false);
+  }
+  return kept;
 }

@@ -8,6 +8,7 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { markHandled } from "../../core/async.ts";
+import type { Cancellation } from "../../core/cancellation.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import { mapNumerals, toNumeral } from "../../core/numerals.ts";
@@ -26,7 +27,8 @@ export interface PeerHandlers {
 }
 
 export interface RequestOptions {
-  readonly signal?: AbortSignal;
+  /** Gives the request up when it is cancelled. */
+  readonly cancellation?: Cancellation;
   /** The milliseconds to wait for the response. By default there is no limit. */
   readonly timeout?: number;
   readonly headers?: Record<string, string>;
@@ -60,11 +62,11 @@ export class Peer {
   }
 
   async request(method: string, params: Fields, options: RequestOptions = {}): Promise<Fields> {
-    const { signal, timeout, headers, isProbe = false } = options;
-    signal?.throwIfAborted();
+    const { cancellation, timeout, headers, isProbe = false } = options;
+    if (cancellation?.reason) throw cancelledError();
     if (this.isClosed) throw closedError();
     const id = ++this.#lastId;
-    const stream = new AbortController();
+    const stream = this.transport.hasPerRequestStream ? new AbortController() : undefined;
     const response = new Promise<Fields>((resolve, reject) => {
       this.#pending.set(String(id), { resolve, reject, isProbe });
     });
@@ -72,24 +74,23 @@ export class Peer {
     const abandon = (reason: unknown): void => {
       fail(reason);
       // From 2026-07-28, closing the response is what cancels a request on HTTP.
-      const isCancelledByClosing = this.transport.hasPerRequestStream && isModernRequest(params);
-      if (isProbe || isCancelledByClosing || method === "initialize") return stream.abort();
+      const isCancelledByClosing = stream && isModernRequest(params);
+      if (isProbe || isCancelledByClosing || method === "initialize") return stream?.abort();
       void this.notify("notifications/cancelled", { requestId: id })
         .catch(() => {})
-        .then(() => stream.abort());
+        .then(() => stream?.abort());
     };
-    const onAbort = (): void => abandon(signal!.reason);
     const onTimeout = (): void =>
       abandon(new SdkError(SdkErrorCode.RequestTimeout, `it did not answer ${method} within ${timeout! / 1000} s`));
     const onRequestStreamEnd = (): void => fail(new ProtocolError(STREAM_ENDED, "Connection lost"));
-    signal?.addEventListener("abort", onAbort);
+    const stopListening = cancellation?.onCancel(() => abandon(cancelledError()));
     const timer = timeout === undefined ? undefined : setTimeout(onTimeout, timeout);
-    this.#send({ id, method, params }, { headers, requestSignal: stream.signal, onRequestStreamEnd }).catch(fail);
+    this.#send({ id, method, params }, { headers, requestSignal: stream?.signal, onRequestStreamEnd }).catch(fail);
     try {
       return await response;
     } finally {
       this.#pending.delete(String(id));
-      signal?.removeEventListener("abort", onAbort);
+      stopListening?.();
       clearTimeout(timer);
     }
   }
@@ -149,6 +150,10 @@ export function protocolKey(name: string): string {
 
 function isModernRequest(params: Fields): boolean {
   return getOwn(params["_meta"], protocolKey("protocolVersion")) !== undefined;
+}
+
+function cancelledError(): DOMException {
+  return new DOMException("The request was cancelled.", "AbortError");
 }
 
 function closedError(): SdkError {

@@ -75,6 +75,11 @@ export class CommandTransport implements Transport {
   async send(message: JSONRPCMessage): Promise<void> {
     const input = this.#child?.stdin;
     if (!input || this.#closing) throw new SdkError(SdkErrorCode.ConnectionClosed, "Connection closed");
+    // The messages of one turn of the event loop go out in one system call, and wake the server once.
+    if (!input.writableCorked) {
+      input.cork();
+      setImmediate(() => input.uncork());
+    }
     await new Promise((resolve) => input.write(`${withBareNumerals(JSON.stringify(message))}\n`, resolve));
   }
 
