@@ -1,13 +1,11 @@
 // Calls and lists over HTTP, beside the peers and a bare echo, in alternating rounds on loopback.
 // With CHART set to a file's path, it draws the calls there.
-import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { drawChart } from "./chart.js";
-import { echo, LEGACY, machine, median, MODERN, ours, peers, rounded, ROUNDS, serve } from "./contestants.js";
-import { prepareLoad } from "./load.js";
+import { compare } from "./compare.js";
+import { echo, LEGACY, machine, MODERN, ours, peers, rounded, ROUNDS } from "./contestants.js";
 
-const [WARM_UP, SECONDS] = [3, 0.4];
 const crowded = { ...ours, name: "Toolwright, 1,000 tools", tools: 1000 };
 const keyed = {
   ...ours,
@@ -15,37 +13,6 @@ const keyed = {
   args: ours.args.with(-1, "keyed"),
   key: randomUUID(),
 };
-const residentMiB = ({ pid }) => Number(execFileSync("ps", ["-o", "rss=", "-p", `${pid}`])) / 1024;
-
-/** Gives a row for each server and revision. */
-async function compare(servers, rounds, settings) {
-  const rows = [];
-  for (const server of servers) {
-    const { url, child } = await serve(server, { TOOLS: server.tools ?? settings.tools, API_KEY: server.key });
-    for (const version of server.versions ?? [MODERN, LEGACY]) {
-      const load = await prepareLoad(url, { version, key: server.key, ...settings });
-      await load(WARM_UP);
-      rows.push({ server, version, child, load, runs: [] });
-    }
-  }
-  // A shared machine's speed swings from second to second, so the rounds are many and short, and their order turns.
-  for (let round = 0; round < rounds; round++) {
-    for (const { child, load, runs } of round % 2 ? rows.toReversed() : rows) {
-      runs.push({ ...(await load(SECONDS)), memory: residentMiB(child) });
-    }
-  }
-  for (const { child } of rows) child.kill("SIGKILL");
-  return rows.map(({ server, version, runs }) => {
-    const times = Float64Array.from(runs.flatMap((run) => run.times)).toSorted();
-    return {
-      server,
-      version,
-      rate: (1000 * times.length) / runs.reduce((sum, { elapsed }) => sum + elapsed, 0),
-      p99: times[Math.floor(times.length * 0.99)],
-      memory: median(runs.map(({ memory }) => memory)),
-    };
-  });
-}
 
 function show(title, all) {
   const ceiling = all.find(({ server }) => server === echo)?.rate;
@@ -73,7 +40,7 @@ function showGoals(calls, lists) {
     const ratio = (rows, name, best) => figures(rows, [ours], name)[0] / best(...figures(rows, peers, name));
     const [one, thousand] = figures(calls, [ours, crowded], "rate");
     const measures = [
-      ["calls ÷ best peer", ratio(calls, "rate", Math.max), 3],
+      ["calls ÷ best peer", ratio(calls, "rate", Math.max), version === MODERN ? 4 : 3],
       ["1,000 tools ÷ 1", thousand / one, 0.9],
       ["lists ÷ best peer", ratio(lists, "rate", Math.max), 1],
       ["best peer's p99 ÷ ours", 1 / ratio(calls, "p99", Math.min), 1],

@@ -1,4 +1,4 @@
-// What every peer serves: TOOLS tools that each add two numbers, on stdio if STDIO is set.
+// What every peer serves: TOOLS tools that each add two numbers, on stdio if STDIO is set or --stdio is given.
 import { z } from "zod";
 
 export const names = Array.from({ length: Number(process.env.TOOLS ?? 1) }, (_, index) =>
@@ -7,4 +7,4 @@ export const names = Array.from({ length: Number(process.env.TOOLS ?? 1) }, (_, 
 export const description = "Add two numbers";
 export const schema = () => z.object({ a: z.number(), b: z.number() });
 export const add = ({ a, b }) => ({ content: [{ type: "text", text: `${a + b}` }] });
-export const isStdio = Boolean(process.env.STDIO);
+export const isStdio = Boolean(process.env.STDIO) || process.argv.includes("--stdio");

@@ -92,11 +92,11 @@ export class Client {
   }
 
   /** Gives the status, the headers, the response's members, and in `earlier` how many messages came ahead of it. */
-  async send(message, { signal, onOpen, onMessage } = {}) {
+  async send(message, { signal, headers: more, onOpen, onMessage } = {}) {
     const { statusCode, headers, body } = await this.pool.request({
       path: this.url.pathname,
       method: message ? "POST" : "GET",
-      headers: this.#headersFor(message),
+      headers: { ...this.#headersFor(message), ...more },
       body: message && JSON.stringify({ jsonrpc: "2.0", ...message }),
       signal,
     });
