@@ -3,7 +3,8 @@ import { execFileSync } from "node:child_process";
 import { cpuTimeOf, LEGACY, median, MODERN, serve } from "./contestants.js";
 import { prepareLoad } from "./load.js";
 
-const SECONDS = 0.4;
+/** On a busy machine a round has to be longer, or it holds too few calls. */
+const SECONDS = Number(process.env.ROUND_SECONDS ?? 0.4);
 const WARM_UP_CPU_TIME = 2e6;
 const residentMiB = ({ pid }) => Number(execFileSync("ps", ["-o", "rss=", "-p", `${pid}`])) / 1024;
 
