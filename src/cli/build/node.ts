@@ -26,7 +26,14 @@ const START = join(DIST, "cli/build/start.js");
 /** The files that Toolwright names by their path in dist/. */
 const ENTRIES = ["index", "sandbox/worker/main", "features/tasks/queue/engine/lease-thread"];
 /** What Toolwright requires on first use, which a bundler cannot see. */
-const REQUIRED = ["ajv/dist/2020.js", "ajv-formats", "ajv-formats/dist/formats.js", "jsonc-parser", "yaml"];
+const REQUIRED = [
+  "ajv/dist/2020.js",
+  "ajv-formats",
+  "ajv-formats/dist/formats.js",
+  "jsonc-parser",
+  "yaml",
+  "zod/v4/locales",
+];
 const ASSETS = ["quickjs-wasi/quickjs.wasm", "quickjs-wasi/encoding.so"];
 const SQLITE = "@photostructure/sqlite";
 
@@ -91,11 +98,14 @@ function rootOf(source: string, words: readonly Argument[]): string {
 }
 
 async function compileRuntime(root: string, entry: string, runtime: string): Promise<void> {
+  // As under `serve`, the `z` of "toolwright" is the bundled one, so a start does not load a second zod.
+  const namesOf = (name: string): string[] =>
+    name === "bun" || name === "toolwright" ? Object.keys(supplied[name] as object) : ["tool"];
   const reexport = (name: string): string =>
     `import { supplied } from ${quote(START)};
     const members = supplied[${quote(name)}];
     export default members;
-    export const { ${Object.keys(name === "bun" ? (supplied.bun as object) : { tool: true }).join(", ")} } = members;`;
+    export const { ${namesOf(name).join(", ")} } = members;`;
   await compile(root, {
     entryPoints: [
       { in: "toolwright:start", out: "chunks/start" },
@@ -111,11 +121,13 @@ async function compileRuntime(root: string, entry: string, runtime: string): Pro
     define: { "import.meta": META, __dirname: `${META}.dirname`, __filename: `${META}.filename`, Bun: `${META}.Bun` },
     plugins: [
       virtualModule(/^toolwright:start$/, root, () => entry),
-      virtualModule(new RegExp(`^(${["bun", ...pluginPackages].join("|")})$`), root, reexport),
+      virtualModule(new RegExp(`^(${["toolwright", "bun", ...pluginPackages].join("|")})$`), root, reexport),
       bundledRequire(),
+      plainJsoncParser,
       ownMeta(root),
     ],
   });
+  await addRequired(root, join(runtime, "assets/required.cjs"));
   const require = createRequire(import.meta.url);
   for (const name of ["package.json", "LICENSE", "dist/NOTICES.txt"])
     cpSync(join(packageRoot, name), join(runtime, name));
@@ -140,12 +152,34 @@ async function addSqlite(root: string, folder: string): Promise<void> {
   cpSync(join(dirname(main), "../prebuilds"), join(folder, "prebuilds"), { recursive: true });
 }
 
+/** Puts what is required on first use into a file of its own, which a start that needs none of it does not parse. */
+async function addRequired(root: string, outfile: string): Promise<void> {
+  const loaders = REQUIRED.map((name) => `${quote(name)}: () => require(${quote(name)})`);
+  const contents = `module.exports = { ${loaders.join(", ")}, "./re2js.cjs": () => require("./chunks/re2js.cjs") };`;
+  await compile(root, {
+    stdin: { contents, resolveDir: DIST },
+    outfile,
+    platform: "node",
+    format: "cjs",
+    plugins: [plainJsoncParser],
+  });
+}
+
+/** The main file of jsonc-parser hides its imports from a bundler. */
+const plainJsoncParser: Plugin = {
+  name: "plain jsonc-parser",
+  setup(build) {
+    build.onResolve({ filter: /^jsonc-parser$/ }, ({ kind, resolveDir }) =>
+      build.resolve("jsonc-parser/lib/esm/main.js", { kind, resolveDir }),
+    );
+  },
+};
+
 /** Gives Toolwright's own code a `createRequire` that finds its packages in the build. */
 function bundledRequire(): Plugin {
-  const loaders = [...REQUIRED, "zod/v4/locales"].map((name) => `${quote(name)}: () => require(${quote(name)})`);
   const contents = `import module from "node:module";
     import { join } from "node:path";
-    const bundled = { ${loaders.join(", ")}, "./re2js.cjs": () => require("./chunks/re2js.cjs") };
+    const bundled = ${quote([...REQUIRED, "./re2js.cjs"])};
     export default module;
     export const { isBuiltin, syncBuiltinESMExports } = module;
     export function createRequire(url) {
@@ -154,7 +188,7 @@ function bundledRequire(): Plugin {
       const resolve = (name, options) => (${quote(ASSETS)}.includes(name) ? asset(name) : real.resolve(name, options));
       function load(name) {
         if (name === ${quote(SQLITE)}) return real(asset(name + "/dist/index.cjs"));
-        return Object.hasOwn(bundled, name) ? bundled[name]() : real(name);
+        return bundled.includes(name) ? real(asset("required.cjs"))[name]() : real(name);
       }
       return Object.assign(load, { cache: real.cache, resolve });
     }`;
@@ -166,10 +200,6 @@ function bundledRequire(): Plugin {
         from === "file" && isInside(DIST, importer) ? { path, namespace } : undefined,
       );
       build.onLoad({ filter: /./, namespace }, () => ({ contents, resolveDir: DIST }));
-      // The main file of jsonc-parser hides its imports from a bundler.
-      build.onResolve({ filter: /^jsonc-parser$/ }, ({ kind, resolveDir }) =>
-        build.resolve("jsonc-parser/lib/esm/main.js", { kind, resolveDir }),
-      );
     },
   };
 }
