@@ -2,7 +2,7 @@
 // plain JavaScript. A first start has an empty cache, which the peers do not use.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -12,6 +12,9 @@ const MANY = 100;
 const cli = join(import.meta.dirname, ours.args[0]);
 const scratch = mkdtempSync(join(tmpdir(), "toolwright-start-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
+// A build looks for esbuild from its project's folder upwards.
+mkdirSync(join(scratch, "node_modules"));
+symlinkSync(join(import.meta.dirname, "../node_modules/esbuild"), join(scratch, "node_modules/esbuild"), "junction");
 
 const TOOL_FILE = `import { tool, z } from "toolwright";
 
