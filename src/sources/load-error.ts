@@ -5,6 +5,8 @@ import { messageOf, SetupError } from "../core/errors.ts";
 import type { Problem } from "../core/source.ts";
 import { displayPath, isInProject } from "./paths.ts";
 
+const MISSING_MODULE = /^Cannot find (?:module|package) '(.+?)'(?:\nRequire stack:\n- (.+))?/;
+
 interface FilePosition {
   readonly file: string;
   readonly line: number | string;
@@ -29,6 +31,26 @@ export class ModuleError extends Error {
   }
 }
 
+/** The failure of an import in a project whose tsconfig could not be read, and whose path aliases were therefore not used. */
+export class NoAliasesError extends Error {
+  readonly advice: string;
+
+  constructor(error: unknown, tsconfig: string, tsconfigError: unknown) {
+    super(messageOf(error), { cause: error });
+    const [, base] = /^File '(.+)' not found/.exec(messageOf(tsconfigError)) ?? [];
+    const reason = base
+      ? `it extends "${base}", which is missing. ${fixFor(base)}`
+      : `it cannot be read: ${messageOf(tsconfigError)}`;
+    this.advice = `The path aliases of ${displayPath(tsconfig)} do not apply, because ${reason}`;
+  }
+}
+
+/** Whether `error` says that a package is missing, which may also be a path alias that was not used. */
+export function isMissingPackage(error: unknown): boolean {
+  const [, name] = MISSING_MODULE.exec(messageOf(error)) ?? [];
+  return name !== undefined && !isPath(name) && !/^(bun|node):/.test(name);
+}
+
 /** Returns what `find` returns. If that throws a `LocatedError`, adds it to `problems` and returns an empty list. */
 export function orProblem<Found>(problems: Problem[], find: () => Found[]): Found[] {
   try {
@@ -43,7 +65,7 @@ export function orProblem<Found>(problems: Problem[], find: () => Found[]): Foun
 /** Describes in one line where and why `file` failed to load. The position may be in a module that it imports. */
 export function toProblem(error: unknown, file: string, root: string): Problem {
   const text = stripVTControlCharacters(messageOf(error));
-  const { place, message } = syntaxError(text) ?? missingModule(text, file) ?? thrownError(error, text, root);
+  const { place, message } = syntaxError(text) ?? missingModule(error, text, file) ?? thrownError(error, text, root);
   const origin = place ? `${displayPath(resolve(place.file))}:${place.line}` : displayPath(file);
   const importer = place && resolve(place.file) !== file ? ` (imported by ${displayPath(file)})` : "";
   return { origin, message: `${message.replace(/\s*\n\s*/g, " ").trim()}${importer}`, affects: displayPath(file) };
@@ -59,18 +81,22 @@ function syntaxError(text: string): Diagnosis | undefined {
   return file ? { message: `Syntax error: ${message}`, place: { file, line: line! } } : undefined;
 }
 
-function missingModule(text: string, file: string): Diagnosis | undefined {
-  const [, name, importer = file] =
-    /^Cannot find (?:module|package) '(.+?)'(?:\nRequire stack:\n- (.+))?/.exec(text) ?? [];
+function missingModule(error: unknown, text: string, file: string): Diagnosis | undefined {
+  const [, name, importer = file] = MISSING_MODULE.exec(text) ?? [];
   if (name === undefined) return undefined;
   const lines = existsSync(importer) ? readFileSync(importer, "utf8").split("\n") : [];
   const line = lines.findIndex((source) => source.includes(`"${name}"`) || source.includes(`'${name}'`)) + 1;
-  return { message: `Cannot find "${name}". ${fixFor(name)}`, ...(line > 0 && { place: { file: importer, line } }) };
+  const advice = error instanceof NoAliasesError ? error.advice : fixFor(name);
+  return { message: `Cannot find "${name}". ${advice}`, ...(line > 0 && { place: { file: importer, line } }) };
 }
 
 function fixFor(missing: string): string {
   if (missing.startsWith("bun:")) return "Only Bun has it. Run Toolwright under Bun.";
-  return missing.startsWith(".") || isAbsolute(missing) ? "Check the path." : "Is it installed? Try npm install.";
+  return isPath(missing) ? "Check the path." : "Is it installed? Try npm install.";
+}
+
+function isPath(name: string): boolean {
+  return name.startsWith(".") || isAbsolute(name);
 }
 
 function thrownError(error: unknown, message: string, root: string): Diagnosis {

@@ -281,3 +281,22 @@ test("a module in another encoding is refused wherever it lies, and UTF-8 is rea
   ]);
   expect(await call(root, "good")).toBe("café \ufffd");
 });
+
+test.each([
+  ["../base.json", "Check the path."],
+  ["@acme/tsconfig/base.json", "Is it installed? Try npm install."],
+])("a missing base tsconfig (%s) is named as the cause of an import that fails", async (base, fix) => {
+  const root = folderWith({
+    "tsconfig.json": JSON.stringify({ extends: base, compilerOptions: { paths: { "@/*": ["./lib/*"] } } }),
+    "lib/word.ts": 'export const word = "a";',
+    "tools/alias.ts": toolFile("word", 'import { word } from "@/word";'),
+    "tools/good.ts": toolFile("word", 'import { word } from "../lib/word.ts";'),
+    "tools/typo.ts": toolFile("word", 'import { word } from "../lib/wrod.ts";'),
+  });
+  const { names, lines } = await list(root);
+  expect(names).toEqual(["good"]);
+  expect(lines.join("\n")).toContain(
+    `tools/alias.ts:2: Cannot find "@/word". The path aliases of tsconfig.json do not apply, because it extends "${base}", which is missing. ${fix}`,
+  );
+  expect(lines.join("\n")).toContain('tools/typo.ts:2: Cannot find "../lib/wrod.ts". Check the path.');
+});

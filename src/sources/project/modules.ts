@@ -10,6 +10,7 @@ import * as core from "../../core/index.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
 import { bun, isBun } from "../bun/index.ts";
 import { READ_TEXT, TEXT_FILE, type BunOnly } from "../bun/syntax.ts";
+import { isMissingPackage, NoAliasesError } from "../load-error.ts";
 import { ancestry, displayPath, isInProject, packageJson, packageRoot } from "../paths.ts";
 import { pluginModule, pluginPackages } from "../plugin/module.ts";
 import { withoutBom } from "../text-file.ts";
@@ -86,17 +87,22 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
     return asNamespace(jiti.evalModule(source, { filename: file, forceTranspile: true }));
   };
   let jiti: Jiti;
+  let tsconfigError: unknown;
   try {
     const tsconfigPaths = mayHavePathAliases(tsconfigFolder) && tsconfigFolder;
     jiti = createJiti(root, { ...options, tsconfigPaths }, nativeImport);
-  } catch {
-    // The tsconfig may extend a package that is not installed. An import that needed it fails with its own line.
+  } catch (error) {
+    // The tsconfig may extend a package that is not installed. That matters only to an import that needs its aliases.
+    tsconfigError = error;
     jiti = createJiti(root, options, nativeImport);
   }
   return (file) =>
     noteImportsOfConfig(file, async () => {
       entryFiles.add(file);
-      const module = await jiti.import(file);
+      const module = await jiti.import(file).catch((error: unknown) => {
+        if (!tsconfigError || !isMissingPackage(error)) throw error;
+        throw new NoAliasesError(error, join(tsconfigFolder, "tsconfig.json"), tsconfigError);
+      });
       const loaded = loadedWith([file]);
       await checkImports(loaded).catch((error: unknown) => {
         // Otherwise the next file to import the faulty module would get it from the cache, unchecked.
