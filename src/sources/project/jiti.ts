@@ -1,11 +1,9 @@
 // Sets up jiti through its inner factory, which is why jiti is pinned. The public one lets Node import a project's ESM
 // `.js` files, which would then miss the packages that we supply, and get a second instance of the config.
 import { isUtf8 } from "node:buffer";
-import { createHash } from "node:crypto";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { basename, dirname, join } from "node:path";
-import { Script } from "node:vm";
+import { dirname, join } from "node:path";
 import type { Jiti, JitiOptions, TransformOptions, TransformResult } from "jiti";
 import { didYouMean } from "../../core/spelling.ts";
 import { bunSyntax, TEXT_FILE, type Babel, type BunOnly, type Path } from "../bun/syntax.ts";
@@ -13,7 +11,9 @@ import { cacheFolder } from "../cache-folder.ts";
 import { ModuleError } from "../load-error.ts";
 import { packageJson } from "../paths.ts";
 import { lineAt, withoutBom } from "../text-file.ts";
+import { pruneCachesAfterStart } from "./cache-upkeep.ts";
 import { lightTransform } from "./light-transform.ts";
+import { requireCached } from "./require-cached.ts";
 
 /** Imports what jiti leaves to Node. If it rejects, jiti transforms the module itself. */
 type NativeImport = (id: string) => Promise<unknown>;
@@ -43,6 +43,8 @@ export function createJiti(root: string, options: JitiOptions, nativeImport: Nat
 
 function transform(input: TransformOptions): TransformResult {
   checkEncoding(input);
+  // Only a start that adds to the caches pays for pruning them.
+  pruneCachesAfterStart();
   const { source, ts: isTypeScript = false, async: isAsync = false } = input;
   // Jiti's own environment variables can ask for these.
   const hasBabelOptions = input.jsx || input.babel?.["sourceMaps"];
@@ -124,61 +126,5 @@ export async function checkImports(modules: Iterable<NodeJS.Module & { namedImpo
       const hint = didYouMean(name, Object.keys(exports));
       throw new ModuleError(`"${from}" does not export "${name}".${hint}`, { file: module.filename, line });
     }
-  }
-}
-
-const DIGEST_BYTES = 32;
-
-/**
- * Runs a large CommonJS file that needs only `module`, `exports` and `require`, and keeps what V8 has compiled of it for
- * the next process. Node 20 has no such cache of its own. A cache that cannot be read or written is done without.
- */
-function requireCached(file: string): unknown {
-  const require = createRequire(file);
-  if (process.versions["bun"]) return require(file);
-
-  const source = readFileSync(file);
-  const cache = cacheFolder("compiled", `${basename(file)}-${process.version}-${process.arch}`);
-  const cachedData = read(cache, source);
-  const script = new Script(`(function (module, exports, require) {${source.toString()}\n})`, {
-    filename: file,
-    cachedData,
-  });
-  const module = { exports: {} };
-  (script.runInThisContext() as (...args: unknown[]) => void)(module, module.exports, require);
-  // V8 compiles a function at its first call, so there is more to keep once the file has been used.
-  if (!cachedData || script.cachedDataRejected) soonOrAtExit(() => write(cache, source, script.createCachedData()));
-  return module.exports;
-}
-
-function soonOrAtExit(work: () => void): void {
-  process.once("exit", work);
-  setImmediate(() => {
-    process.off("exit", work);
-    work();
-  });
-}
-
-/** V8 trusts the bytes that it is given, and knows their source only by its length. */
-function digest(source: Buffer, code: Buffer): Buffer {
-  return createHash("sha256").update(source).update(code).digest();
-}
-
-function read(cache: string, source: Buffer): Buffer | undefined {
-  try {
-    const bytes = readFileSync(cache);
-    const code = bytes.subarray(DIGEST_BYTES);
-    return digest(source, code).equals(bytes.subarray(0, DIGEST_BYTES)) ? code : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-function write(cache: string, source: Buffer, code: Buffer): void {
-  try {
-    mkdirSync(dirname(cache), { recursive: true });
-    writeFileSync(cache, Buffer.concat([digest(source, code), code]));
-  } catch {
-    // The next process compiles the file again.
   }
 }
