@@ -85,6 +85,8 @@ const lazyTransform = {
 async function bundleCommonJs(input, name, minify = false) {
   const { output } = await build({
     input,
+    // A package's ES modules bundle into less code than its CommonJS does.
+    resolve: { mainFields: ["module", "main"] },
     output: {
       file: `dist/chunks/${name}.cjs`,
       format: "cjs",
