@@ -62,6 +62,7 @@ test.each([
   `export default class Named {}`,
   `const c = 1; export { c }; export type { A };interface A {} export type D = 1; export interface E {}`,
   `export type A = 1;`,
+  `import * as all from "l"; export const a = [Object.keys({ all }), all.self()]; all.nothing();`,
   `export default [import.meta.url, import.meta.dirname, import.meta.filename];`,
   `import { type A } from "a"; import B, { type C } from "b"; import * as D from "d"; import type E from "e"; 1 as D.A;`,
   `import { count } from "l"; const seen = [count]; (({ a: [count] }, b = count) => seen.push({ count }, b))({ a: [1] });
@@ -85,6 +86,8 @@ test.each([
 
 test.each([
   "enum A { B }",
+  "const f = (a) => <any>{ a };",
+  "function f(a) { return <\nany>a }",
   "namespace A { export const b = 1 }",
   "declare const a: 1;",
   'import a = require("a");',

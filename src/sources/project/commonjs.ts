@@ -104,7 +104,8 @@ class Rewriter {
     const { code, textFile } = this.#module;
     const from = String(statement.source.value);
     if (textFile.test(from)) throw new NeedsBabel();
-    const variable = this.#variableFor(from);
+    const [first] = statement.specifiers;
+    const variable = first?.type === "ImportNamespaceSpecifier" ? first.local.name : this.#variableFor(from);
     this.#variables.set(statement, variable);
     for (const specifier of statement.specifiers) {
       const named = specifier.type === "ImportSpecifier" ? nameOf(specifier.imported) : "default";

@@ -25,7 +25,7 @@ type Factory = (
 type Transform = (input: TransformOptions) => TransformResult;
 
 /** Part of the cache's path. Raise it whenever one of our plugins or the light transform changes what a module is turned into. */
-const REVISION = "6";
+const REVISION = "7";
 const NOT_UTF8 = "The file is not UTF-8. Save it with that encoding.";
 
 let factory: Factory | undefined;

@@ -9,6 +9,8 @@ import { NeedsBabel, toCommonJs, type ModuleOptions } from "./commonjs.ts";
 const FOR_BABEL = /\bBun\b|["'`]bun[:"'`]|^#!|\bimport\s*\{\s*[}/]/;
 /** In `a + b as number * c`, the cast groups the operands as parentheses would. */
 const CAST_BEFORE_OPERATOR = /\b(as|satisfies)\s+[\w.]+\s*(\*\*?|[-+%]|\/(?![/*]))[\s\w(]/g;
+/** Without its cast, `() => <T>{}` has a block for a body, and `return <\nT>a` returns nothing. */
+const LEADING_CAST = /(^|=>|[;{}]|\*\/|\b(return|throw|yield|default))[ \t]*</gm;
 /** The words of TypeScript that can stand for code, which sucrase drops or compiles in another way than Babel. */
 const GENERATES_CODE = /\b(enum|namespace|module|declare|abstract|accessor)\b/g;
 const COMMONJS_FORM = /\bimport\s+[\w$]+\s*=|\bexport\s*=/;
@@ -39,7 +41,7 @@ function withoutTypes(source: string): string {
     keepUnusedImports: true,
   });
   // A match that is still there was only a name, or a part of a string or a comment.
-  for (const form of [CAST_BEFORE_OPERATOR, GENERATES_CODE])
+  for (const form of [CAST_BEFORE_OPERATOR, LEADING_CAST, GENERATES_CODE])
     if (source.match(form)?.length !== code.match(form)?.length) throw new NeedsBabel();
   return code;
 }
