@@ -4,7 +4,19 @@ import { folderWith } from "../support/process.ts";
 import { run } from "./support.ts";
 
 const own = { name: "notes", version: "1.0.0", dependencies: { toolwright: "^0.1.0" } };
-const unpublished = ["secrets/key.txt", "dist/server.mjs", ".env", ".env.local", "tools/.env", ".toolwright/store.db"];
+const unpublished = [
+  "secrets/key.txt",
+  "dist/server.mjs",
+  ".env",
+  ".env.local",
+  "tools/.env",
+  ".toolwright/store.db",
+  "tools/state.db",
+  "tools/state.db-wal",
+  "tools/state.db.key",
+  "data/audit.jsonl.1",
+  "data/calls.log",
+];
 
 test.each([
   [".gitignore", {}],

@@ -24,7 +24,20 @@ const BIN = "bin/serve.mjs";
  * What belongs in neither a package nor an image. Both kinds of ignore file read these patterns alike. The exception
  * names one path, because npm publishes the files of every ignored folder in which an exception could match.
  */
-const PRIVATE = ["**/.env", "**/.env.*", "!/.env.example", "**/.toolwright", "**/*.mcpb"];
+const PRIVATE = [
+  "**/.env",
+  "**/.env.*",
+  "!/.env.example",
+  "**/.dev.vars",
+  "**/*.key",
+  "**/.toolwright",
+  "**/*.mcpb",
+  // A store or an audit log can lie anywhere in the project, since a flag or a variable can name it.
+  ...["db", "sqlite", "sqlite3"].flatMap((extension) => [`**/*.${extension}`, `**/*.${extension}-*`]),
+  "**/*.log",
+  "**/*.log.[0-9]*",
+  "**/audit*.jsonl*",
+];
 
 /** Adds what is missing, and keeps the files that exist. Run again, it brings server.json's version up to date. */
 export function generatePublish(given: string | undefined): void {
