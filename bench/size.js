@@ -16,7 +16,6 @@ const pinned = (...names) => names.map((name) => `${name}@${bench.dependencies[n
 
 const installs = {
   Toolwright: tarball,
-  "Toolwright, --omit=optional": `${tarball} --omit=optional`,
   tmcp: pinned("tmcp", "@tmcp/adapter-zod", "@tmcp/transport-http", "@tmcp/transport-stdio", "srvx", "zod"),
   "official SDK": pinned("@modelcontextprotocol/server", "@modelcontextprotocol/node", "zod"),
   fastmcp: pinned("fastmcp", "zod"),

@@ -103,6 +103,8 @@ export async function bundleCode() {
     input: Object.fromEntries(entries.map((entry) => [entry, `src/${entry}.ts`])),
     platform: "node",
     external: isExternal,
+    // The ES module of zx only wraps this file, and under Deno loads it by a path that a bundle does not have.
+    resolve: { alias: { "zx/core": resolve("node_modules/zx/build/core.cjs") } },
     plugins: [lazyLocales, lazyRe2js, lazyTransform, oauthLibraryHost],
     // The root entry goes straight to the core's chunk, and so loads none of the server's.
     treeshake: { moduleSideEffects: (id) => nameOf(id) !== "src/core/index.ts" && undefined },

@@ -1,10 +1,11 @@
 import { createRequire } from "node:module";
 import { Socket } from "node:net";
 
-const require = createRequire(import.meta.url);
+// The name "#sqlite" is known only inside Toolwright's own package.
+const require = createRequire(new URL("../../package.json", import.meta.url));
 
 /** The driver that Toolwright picks. Node 20 has none of its own, so stock OpenWorkflow is handed this one too. */
-export const sqlite = require(process.versions.sqlite ? "node:sqlite" : "@photostructure/sqlite");
+export const sqlite = require(process.versions.sqlite ? "node:sqlite" : "#sqlite");
 
 /** Counts statements at the driver: on SQLite as they are run, and on PostgreSQL as writes to sockets. Gives the count so far. */
 export function countStatements(store) {
@@ -29,6 +30,6 @@ export function countStatements(store) {
     };
   };
   if (process.versions.sqlite) Object.assign(sqlite, { DatabaseSync });
-  else require.cache[require.resolve("@photostructure/sqlite")].exports = { DatabaseSync };
+  else require.cache[require.resolve("#sqlite")].exports = { DatabaseSync };
   return () => count;
 }

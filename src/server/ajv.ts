@@ -34,7 +34,7 @@ export const ajvValidator: Validator = {
     const hasMisjudgedDefinition = [...options.definitions.values()].some(isMisjudged);
     return (node) => {
       if (hasMisjudgedDefinition || isMisjudged(node)) {
-        const { fullFormats } = require("ajv-formats/dist/formats.js") as { fullFormats: Record<string, unknown> };
+        const { fullFormats } = require("#ajv/formats") as { fullFormats: Record<string, unknown> };
         interpret ??= createInterpreter(fullFormats).createCompiler(options);
         return interpret(node);
       }
@@ -64,7 +64,7 @@ function createAjv({ definitions, validateFormats, allErrors, step, testFor }: C
   const regExp = (pattern: string) => ({ test: testFor(pattern), toString: () => pattern });
   // Ajv's optimizer takes time that grows faster than the schema, and V8 does the same work anyway.
   const code = { regExp: Object.assign(regExp, { code: "testFor" }), optimize: false };
-  const { default: Ajv2020 } = require("ajv/dist/2020.js") as { default: typeof Ajv };
+  const { default: Ajv2020 } = require("#ajv/2020") as { default: typeof Ajv };
   const ajv = new Ajv2020({ ...OPTIONS, validateFormats, allErrors, code });
   addFormats(ajv);
   const countStep = (): true => {
@@ -80,7 +80,7 @@ function createAjv({ definitions, validateFormats, allErrors, step, testFor }: C
 
 /** Adds the checks of ajv-formats, and replaces the two that are wrong or slow. */
 function addFormats(ajv: Ajv): void {
-  (require("ajv-formats") as (ajv: Ajv, options: object) => void)(ajv, { keywords: false });
+  (require("#ajv/plugin") as (ajv: Ajv, options: object) => void)(ajv, { keywords: false });
   for (const [name, test] of Object.entries(correctedFormats(ajv.formats["url"] as RegExp))) ajv.addFormat(name, test);
 }
 

@@ -1,7 +1,10 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { createRequire, isBuiltin } from "node:module";
 import { join } from "node:path";
+import { parse } from "es-module-lexer";
 import { expect, test } from "vitest";
 import packageJson from "../../package.json" with { type: "json" };
+import { importedFiles } from "../../src/sources/project/watched-modules.ts";
 import { cli, folderWith, repository, run, startNode } from "../support/process.ts";
 import { linkPackages } from "../support/typescript.ts";
 
@@ -53,8 +56,11 @@ test("the build imports each dependency and nothing else, and has the licence of
     .filter((file) => file.endsWith(".js"))
     .map((file) => readFileSync(join(dist, file), "utf8"))
     .join("\n");
-  const dependencies = Object.keys({ ...packageJson.dependencies, ...packageJson.optionalDependencies });
+  const dependencies = Object.keys(packageJson.dependencies);
   expect(dependencies.filter((name) => !new RegExp(`["\`]${name}["/]`).test(code))).toEqual([]);
+  const imported = parse(code)[0].flatMap(({ specifier }) => /^(@[^/]+\/)?\w[^/]*/.exec(specifier ?? "")?.[0] ?? []);
+  expect(imported).toContain("undici");
+  expect(imported.filter((name) => !isBuiltin(name) && !dependencies.includes(name))).toEqual([]);
 
   const notices = readFileSync(join(dist, "NOTICES.txt"), "utf8");
   const carried = [...code.matchAll(/^\/\/\S* node_modules\/((?:@[^/]+\/)?[^/]+)/gm)].map(([, name]) => name);
@@ -62,7 +68,26 @@ test("the build imports each dependency and nothing else, and has the licence of
   // A package may be installed under another name than its own.
   const nameIn = (folder) =>
     JSON.parse(readFileSync(join(repository, "node_modules", folder, "package.json"), "utf8")).name;
-  for (const folder of new Set([...carried, "preact"])) expect(notices).toContain(`== ${nameIn(folder)} `);
+  for (const folder of new Set([...carried, "preact", "ajv", "@photostructure/sqlite"]))
+    expect(notices).toContain(`== ${nameIn(folder)} `);
+});
+
+test("the build has the SQLite driver's binary for each system", () => {
+  const files = readdirSync(join(repository, "dist/sqlite/prebuilds"), { recursive: true, encoding: "utf8" });
+  const binaries = files
+    .filter((file) => file.endsWith(".node"))
+    .map((file) => file.replace(/\W@.*sqlite|\.node/g, ""));
+  const systems = ["darwin-*.glibc", "linux-*.glibc", "linux-*.musl", "win32-*.glibc"];
+  const expected = systems.flatMap((system) => [system.replace("*", "arm64"), system.replace("*", "x64")]);
+  expect(binaries.toSorted()).toEqual(expected.toSorted());
+});
+
+test("a library that is compiled in is not watched or reloaded as a project's file", () => {
+  const require = createRequire(import.meta.url);
+  for (const name of ["#sqlite", "#ajv/2020"]) {
+    require(name);
+    expect(importedFiles()).not.toContain(require.resolve(name));
+  }
 });
 
 test.skipIf(process.platform === "win32")("the cache is private, and never lies in the working folder", async () => {

@@ -3,6 +3,7 @@ import { vi } from "vitest";
 import { runProgram } from "../../src/cli/program.ts";
 import * as shutdown from "../../src/server/shutdown.ts";
 import * as stdout from "../../src/server/stdout.ts";
+import { forgetModules } from "../../src/sources/project/watched-modules.ts";
 import { repository } from "../support/process.ts";
 
 const moduleCache = createRequire(import.meta.url).cache;
@@ -34,7 +35,7 @@ async function runNow(args, { cwd = repository, env = {} }: any) {
   const restoreProcess = saveProcess();
   try {
     // Each command loads its own instances of a project's modules, as a new process would.
-    for (const file of Object.keys(moduleCache)) if (!file.includes("node_modules")) delete moduleCache[file];
+    forgetModules(Object.values<any>(moduleCache));
     Object.assign(process.env, env);
     process.chdir(cwd);
     await runProgram(args);

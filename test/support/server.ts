@@ -7,6 +7,7 @@ import { onTestFinished, vi } from "vitest";
 import { stderrLogger } from "../../src/server/logger.ts";
 import { createRuntime } from "../../src/server/runtime.ts";
 import { startServer } from "../../src/server/server.ts";
+import { forgetModules } from "../../src/sources/project/watched-modules.ts";
 import { folderWith, kitchen } from "./process.ts";
 
 /**
@@ -65,7 +66,7 @@ let lastLoad: Promise<unknown> = Promise.resolve();
 /** Gives each server its own instances of the project's modules, as a new process would. Loads run one at a time. */
 function loadAfresh(options) {
   const load = lastLoad.then(async () => {
-    for (const file of Object.keys(moduleCache)) if (!file.includes("node_modules")) delete moduleCache[file];
+    forgetModules(Object.values<any>(moduleCache));
     const printing = vi.spyOn(console, "log").mockImplementation(console.error);
     return createRuntime(options).finally(() => printing.mockRestore());
   });

@@ -26,16 +26,8 @@ const START = join(DIST, "cli/build/start.js");
 /** The files that Toolwright names by their path in dist/. */
 const ENTRIES = ["index", "sandbox/worker/main", "features/tasks/queue/engine/lease-thread"];
 /** What Toolwright requires on first use, which a bundler cannot see. */
-const REQUIRED = [
-  "ajv/dist/2020.js",
-  "ajv-formats",
-  "ajv-formats/dist/formats.js",
-  "jsonc-parser",
-  "yaml",
-  "zod/v4/locales",
-];
+const REQUIRED = ["#ajv/2020", "#ajv/plugin", "#ajv/formats", "jsonc-parser", "yaml", "zod/v4/locales"];
 const ASSETS = ["quickjs-wasi/quickjs.wasm", "quickjs-wasi/encoding.so"];
-const SQLITE = "@photostructure/sqlite";
 
 const META = "__toolwrightMeta";
 /** It declares with `var`, since a chunk in which only the project's modules use that name declares it again. */
@@ -129,27 +121,9 @@ async function compileRuntime(root: string, entry: string, runtime: string): Pro
   });
   await addRequired(root, join(runtime, "assets/required.cjs"));
   const require = createRequire(import.meta.url);
-  for (const name of ["package.json", "LICENSE", "dist/NOTICES.txt"])
-    cpSync(join(packageRoot, name), join(runtime, name));
+  for (const name of ["package.json", "LICENSE", "dist/NOTICES.txt", "dist/sqlite"])
+    cpSync(join(packageRoot, name), join(runtime, name), { recursive: true });
   for (const name of ASSETS) cpSync(require.resolve(name), join(runtime, "assets", name));
-  await addSqlite(root, join(runtime, "assets", SQLITE));
-}
-
-/** Adds the driver for a Node that has no SQLite of its own, with its binaries for every system. */
-async function addSqlite(root: string, folder: string): Promise<void> {
-  let main: string;
-  try {
-    main = createRequire(import.meta.url).resolve(SQLITE);
-  } catch {
-    return printNote(`${SQLITE} is not installed, so this build needs Node 24 for a SQLite store.`);
-  }
-  await compile(root, {
-    entryPoints: [main],
-    outfile: join(folder, "dist/index.cjs"),
-    platform: "node",
-    format: "cjs",
-  });
-  cpSync(join(dirname(main), "../prebuilds"), join(folder, "prebuilds"), { recursive: true });
 }
 
 /** Puts what is required on first use into a file of its own, which a start that needs none of it does not parse. */
@@ -186,10 +160,7 @@ function bundledRequire(): Plugin {
       const real = module.createRequire(url);
       const asset = (name) => join(real.resolve("toolwright/package.json"), "../assets", name);
       const resolve = (name, options) => (${quote(ASSETS)}.includes(name) ? asset(name) : real.resolve(name, options));
-      function load(name) {
-        if (name === ${quote(SQLITE)}) return real(asset(name + "/dist/index.cjs"));
-        return bundled.includes(name) ? real(asset("required.cjs"))[name]() : real(name);
-      }
+      const load = (name) => (bundled.includes(name) ? real(asset("required.cjs"))[name]() : real(name));
       return Object.assign(load, { cache: real.cache, resolve });
     }`;
   const namespace = "bundled require";

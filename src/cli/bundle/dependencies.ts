@@ -10,8 +10,8 @@ import { TOOLWRIGHT, type BundleContents, type Dependent, type SourceFiles } fro
 
 /** A project gets these packages from the Toolwright that serves it. */
 const SUPPLIED = new Set(["toolwright", ...pluginPackages]);
-/** Matches the files that are never loaded: type declarations, source maps and SQLite's C source. */
-const UNUSED = /\.d\.[cm]?ts$|\.([cm]?[jt]s|css)\.map$|(^|\/)@photostructure\/sqlite\/src$/;
+/** Matches the files that are never loaded: type declarations and source maps. */
+const UNUSED = /\.d\.[cm]?ts$|\.([cm]?[jt]s|css)\.map$/;
 const MAX_DEPTH = 32;
 
 export interface Dependencies extends Omit<SourceFiles, "dependents"> {

@@ -1,12 +1,14 @@
 import { existsSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
-import { basename, join, normalize } from "node:path";
+import { basename, join, normalize, sep } from "node:path";
 import { packageRoot } from "../paths.ts";
 import { readTextFile } from "../text-file.ts";
 
 /** Jiti keeps its modules in Node's cache for CommonJS, which all of its instances share. */
 const { cache } = createRequire(import.meta.url);
 const ownManifest = join(packageRoot, "package.json");
+/** In a clone, the libraries that are compiled in lie outside any node_modules. */
+const ownBuild = join(packageRoot, "dist", sep);
 
 const texts = new Set<string>();
 /** Each config that has loaded, with itself and all that it was the first to import. */
@@ -63,5 +65,5 @@ function moduleOf(file: string): NodeJS.Module | undefined {
 }
 
 function isReloadable(file: string): boolean {
-  return !/[/\\]node_modules[/\\]|\.node$/.test(file) && file !== ownManifest;
+  return !/[/\\]node_modules[/\\]|\.node$/.test(file) && file !== ownManifest && !file.startsWith(ownBuild);
 }

@@ -175,9 +175,11 @@ function loadDriver(): Driver {
   const builtIn = process.versions["sqlite"] ?? "0";
   const isSafe = builtIn.localeCompare("3.51.3", "en", { numeric: true }) >= 0;
   try {
-    return require(isSafe ? "node:sqlite" : "@photostructure/sqlite") as Driver;
+    return require(isSafe ? "node:sqlite" : "#sqlite") as Driver;
   } catch (cause) {
-    throw new Error("there is no SQLite driver. Use Node 24, or install toolwright's optional dependencies", { cause });
+    throw new Error("the SQLite driver for this Node cannot be loaded here. Use the latest Node 24, or a later one", {
+      cause,
+    });
   }
 }
 
