@@ -2,12 +2,12 @@
 // picked, and supergateway cannot be kept to loopback, so this chooses where it listens and prints the URL.
 import { realpathSync } from "node:fs";
 import { Server } from "node:http";
+import { Server as NetServer } from "node:net";
 import { pathToFileURL } from "node:url";
 
-const { listen } = Server.prototype;
 Server.prototype.listen = function (...args) {
   this.once("listening", () => console.error(`http://127.0.0.1:${this.address().port}/mcp`));
-  return listen.call(
+  return NetServer.prototype.listen.call(
     this,
     0,
     "127.0.0.1",

@@ -51,7 +51,7 @@ export async function startSignedInSite() {
     statuses,
     call: async (name, args = {}) => (await wire.converse(name, args)).result,
     /** Sends one request from the user's browser, follows no redirect, and fails on an internal error. */
-    async send(to, init = {}) {
+    send: async (to, init = {}) => {
       const response = await fetch(to, { redirect: "manual", ...withCookies(browser, init) });
       const body = Buffer.from(await response.arrayBuffer());
       statuses.add(response.status);
