@@ -19,7 +19,7 @@ export async function startIssuer() {
       .setExpirationTime("1h")
       .setProtectedHeader({ alg: "RS256" })
       .sign(privateKey);
-  const server = createServer(async (request, response) => {
+  async function answer(request, response) {
     const { pathname, searchParams } = new URL(request.url, origin);
     const json = (body) => response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(body));
     if (pathname === "/keys") return json({ keys });
@@ -33,7 +33,8 @@ export async function startIssuer() {
     const code = JSON.stringify({ sub: request.headers["x-person"], nonce: searchParams.get("nonce") ?? undefined });
     const query = new URLSearchParams({ code, state: searchParams.get("state") });
     return response.writeHead(302, { location: `${searchParams.get("redirect_uri")}?${query}` }).end();
-  }).listen(0, "127.0.0.1");
+  }
+  const server = createServer((request, response) => void answer(request, response)).listen(0, "127.0.0.1");
   await once(server, "listening");
   const origin = `http://127.0.0.1:${server.address().port}`;
   return {

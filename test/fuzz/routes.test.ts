@@ -68,7 +68,7 @@ describe("sign-in", () => {
     const real = tokens.access_token;
     const property = fc.asyncProperty(
       fc.noBias(fc.nat(real.length)),
-      fc.constantFrom(..."aZ0:_-%"),
+      fc.constantFrom(..."a Z 0 : _ - %".split(" ")),
       async (at, mark) => {
         const access_token = real.slice(0, at) + mark + real.slice(at + 1);
         expect((await client.call(tokens)).status).toBe(200);
