@@ -27,6 +27,13 @@ test("the client is one file of at most 5 kB gzipped, even before it is minified
   expect(gzipSync(code).length).toBeLessThan(5000);
 });
 
+test("a view works in a package that npm init has made, unless it has a default export", async () => {
+  const files = { "package.json": '{ "type": "commonjs" }', "tools/board.ts": toolWith("./board.view.ts") };
+  expect(await documentIn(projectWith({ ...files, "tools/board.view.ts": VIEW }))).toContain("The board");
+  const { stderr } = await run(["list", projectWith({ ...files, "tools/board.view.ts": "export default 1;" })]);
+  expect(stderr).toContain("its default export would never be shown");
+});
+
 test("a view is found beside the file that defines its tool, and never runs on the server", async () => {
   const source = projectWith({
     "toolwright.config.ts": 'import { defineApp } from "toolwright"; export default defineApp({});',

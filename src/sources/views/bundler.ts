@@ -106,7 +106,10 @@ export class ViewBundler {
       throw this.#explain(error, file);
     });
     const textOf = (extension: string): string => outputFiles.find(({ path }) => path.endsWith(extension))?.text ?? "";
-    const hasDefaultExport = Object.values(metafile.outputs).some(({ exports }) => exports?.includes("default"));
+    // In a package of the type "commonjs", esbuild gives a script that has no exports a default one.
+    const hasDefaultExport = Object.values(metafile.outputs).some(
+      ({ exports, entryPoint = "" }) => exports?.includes("default") && metafile.inputs[entryPoint]?.format !== "cjs",
+    );
     return { js: textOf(".js"), css: textOf(".css"), hasDefaultExport };
   }
 
