@@ -5,6 +5,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { bun } from "../../src/sources/bun/index.ts";
+import { callSignal } from "../../src/sources/bun/shell.ts";
 import { connectOfficial } from "../support/official.ts";
 import { eventually, folderWith, run } from "../support/process.ts";
 import { bunProject, list, pluginFile } from "./support/plugin.ts";
@@ -109,6 +110,18 @@ describe.skipIf(process.platform === "win32")("commands", () => {
     await expect(calling).rejects.toThrow();
     await eventually(() => expect(readFileSync(join(root, "cleaned"), "utf8")).toBe("done\n"));
     expect(["stopped", "next"].map((name) => existsSync(join(root, name)))).toEqual([true, false]);
+  });
+
+  test("a cancelled command that ignores SIGTERM is killed", async () => {
+    const cwd = folderWith();
+    const controller = new AbortController();
+    const running = callSignal.run(controller.signal, () =>
+      $`sh -c 'trap "" TERM; touch started; sleep 60; touch survived'`.cwd(cwd).text(),
+    );
+    await eventually(() => expect(existsSync(join(cwd, "started"))).toBe(true));
+    controller.abort(new Error("cancelled"));
+    await expect(running).rejects.toThrow("cancelled");
+    expect(existsSync(join(cwd, "survived"))).toBe(false);
   });
 
   test("a failure says why, and unread input is none", async () => {

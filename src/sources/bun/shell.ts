@@ -110,6 +110,8 @@ export function createShell(): Shell {
   return shell;
 }
 
+/** How long a cancelled command has to end by itself. */
+const KILL_GRACE_MS = 5000;
 const WSL_FOLDER = /[\\/](System32|Sysnative|WindowsApps)$/i;
 
 interface CommandOutput {
@@ -158,10 +160,17 @@ async function runInBash(
   });
   const running = tag`${text}`;
   // Killing a group does not need ps, with which zx finds the children. Both ways throw if all have just ended.
-  const kill = async (): Promise<unknown> => (hasGroup ? process.kill(-running.pid!) : running.kill());
-  const stop = (): void => void kill().catch(() => {});
+  const kill = async (signal: NodeJS.Signals): Promise<unknown> =>
+    hasGroup ? process.kill(-running.pid!, signal) : running.kill(signal);
+  let forcedKill: NodeJS.Timeout | undefined;
+  const stop = (): void => {
+    kill("SIGTERM").catch(() => {});
+    // A process can ignore SIGTERM, and one that is being forked at that moment misses it.
+    forcedKill = setTimeout(() => void kill("SIGKILL").catch(() => {}), KILL_GRACE_MS);
+  };
   abort?.addEventListener("abort", stop);
   const { exitCode, signal, cause } = await running;
+  clearTimeout(forcedKill);
   abort?.removeEventListener("abort", stop);
   abort?.throwIfAborted();
   if (cause) throw new Error(`Cannot run a command in ${cwd}: ${cause.message}`, { cause });
