@@ -31,8 +31,13 @@ export interface Database {
   readonly query: Query;
   readonly sqlite?: SqliteConnection;
   hasTable(name: string): Promise<boolean>;
-  /** Runs `work` in a transaction that no other process's `exclusively` overlaps. Use it only while opening the store. */
-  exclusively(work: (query: Query) => Promise<void>): Promise<void>;
+  /** Runs the statements in one transaction, which no other `batch` overlaps. Use it only while opening the store. */
+  batch(statements: readonly string[]): Promise<void>;
+  /**
+   * Like `batch`, for work that also reads. Only PostgreSQL has it. SQLite waits for a lock by blocking the thread, so
+   * a transaction that awaits could never end once another connection on that thread waited for it.
+   */
+  readonly exclusively?: (work: (query: Query) => Promise<void>) => Promise<void>;
   /** Prepares the database for writing, once it is known to be a sound store. Nothing may write before this. */
   adopt(): Promise<void>;
   /** Adds an event and wakes the processes that watch for one. Events become visible in the order of their ids. */

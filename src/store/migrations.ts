@@ -113,23 +113,32 @@ function tablesOf(version: number): string[] {
 export async function migrate(database: Database): Promise<number> {
   let found = await inspect(database);
   await database.adopt();
-  if (found === latestVersion) return found;
-  await database.exclusively(async (query) => {
-    await query(
-      "CREATE TABLE IF NOT EXISTS toolwright_migrations (version INTEGER PRIMARY KEY, applied_at TEXT NOT NULL)",
-    );
-    // Another process may have got the lock first.
-    found = await versionOf(query);
-    for (let version = found + 1; version <= latestVersion; version++) {
-      for (const statement of migrations[version - 1]!(types[database.dialect])) await query(statement);
-      await query(
-        "INSERT INTO toolwright_migrations (version, applied_at) VALUES (?, ?)",
-        version,
-        new Date().toISOString(),
-      );
+  while (found < latestVersion) {
+    try {
+      await database.batch(statementsAfter(found, database.dialect));
+      break;
+    } catch (error) {
+      // The batch fails as a whole if another process has migrated the store meanwhile.
+      const current = await inspect(database);
+      if (current === found) throw error;
+      found = current;
     }
-  });
+  }
   return found;
+}
+
+/** Returns the statements that take a store of that format to the latest. Each migration first records its number. */
+function statementsAfter(format: number, dialect: Database["dialect"]): string[] {
+  const now = new Date().toISOString();
+  return [
+    "CREATE TABLE IF NOT EXISTS toolwright_migrations (version INTEGER PRIMARY KEY, applied_at TEXT NOT NULL)",
+    ...migrations
+      .slice(format)
+      .flatMap((migration, index) => [
+        `INSERT INTO toolwright_migrations (version, applied_at) VALUES (${format + index + 1}, '${now}')`,
+        ...migration(types[dialect]),
+      ]),
+  ];
 }
 
 async function versionOf(query: Query): Promise<number> {

@@ -17,6 +17,16 @@ describe.each(storeKinds)("on %s", (kind) => {
     return stores;
   };
 
+  test("several connections of one process open an empty store at once, and exactly one migrates it", async () => {
+    const address = await emptyStore(kind);
+    // Each begins a few microtasks after the last, and so meets another at a different point of its migration.
+    const opening = Array.from({ length: 8 }, async (_, index) => {
+      for (let tick = 0; tick < index * 7; tick++) await undefined;
+      return (await storeAt(address).open()).found;
+    });
+    expect((await Promise.all(opening)).filter((found) => found === 0)).toHaveLength(1);
+  });
+
   test("a process goes on after a later format has added a column to every table", async () => {
     const [store] = await pair();
     for (const table of ["consent_requests", "grants", "rates", "events"])

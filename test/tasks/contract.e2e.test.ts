@@ -20,6 +20,14 @@ const kill = (server) => (server.child.kill("SIGKILL"), server.exited);
 /** A client of a server that only accepts tasks. No test kills that server, so it runs in this process. */
 const withoutWorker = async (depot) => tasksClient(await depot.serverInProcess("http", { worker: false }));
 
+/** Holds SQLite's write lock while `work` runs. PostgreSQL has no lock on the whole store. */
+async function withWriteLock(store, work) {
+  const { sqlite } = (await store.open()).database;
+  sqlite?.exec("BEGIN IMMEDIATE");
+  await work();
+  sqlite?.exec("COMMIT");
+}
+
 describe.each(storeKinds)("on %s", (kind) => {
   const engine = kind === "postgres" ? "toolwright_engine." : "";
   const rows = (store, table) => storeAt(store).query<any>(`SELECT * FROM ${table}`);
@@ -59,7 +67,10 @@ describe.each(storeKinds)("on %s", (kind) => {
       await client.until(id, { statusMessage: "Loading" });
       const store = storeAt(depot.store);
       // A process that is frozen within a write to SQLite would hold up every other.
-      await (await store.open()).database.exclusively(() => (frozen.child.kill("SIGSTOP"), delay(50)));
+      await withWriteLock(store, () => {
+        frozen.child.kill("SIGSTOP");
+        return delay(50);
+      });
       const other = await depot.worker();
       await depot.reached("pack", "load", "load");
       depot.openGate();
@@ -352,7 +363,10 @@ test("a step's result is kept while another process holds SQLite's write lock", 
   const client = await depot.client();
   const id = await client.start("ship");
   await client.until(id, { statusMessage: "Loading" });
-  await (await storeAt(depot.store).open()).database.exclusively(async () => (depot.openGate(), delay(1000)));
+  await withWriteLock(storeAt(depot.store), () => {
+    depot.openGate();
+    return delay(1000);
+  });
   await client.until(id, "completed");
   expect(depot.trail()).toEqual(["pack", "load", "loaded", "send"]);
 });

@@ -30,25 +30,14 @@ export function openD1(binding: D1Binding): Omit<Database, "watchEvents"> {
     }
   };
 
-  /** D1 has no `BEGIN`, but runs a batch as one transaction. So the writes are held back until a read or the end. */
-  async function inBatches(work: (query: Query) => Promise<void>): Promise<void> {
-    const writes: D1Statement[] = [];
-    const commit = async (): Promise<unknown> => (writes.length > 0 ? binding.batch(writes.splice(0)) : undefined);
-    await work(async (sql, ...params) => {
-      if (sql.startsWith("SELECT")) return commit().then(() => query(sql, ...params));
-      writes.push(binding.prepare(sql).bind(...params));
-      return [];
-    });
-    await commit();
-  }
-
   return {
     dialect: "sqlite",
     query,
     hasTable: async (name) =>
       (await query("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name)).length > 0,
-    // If another instance has done the same work meanwhile, the batch fails whole, and the second attempt reads that.
-    exclusively: (work) => inBatches(work).catch(() => inBatches(work)),
+    async batch(statements) {
+      await binding.batch(statements.map((sql) => binding.prepare(sql).bind()));
+    },
     async adopt() {},
     async appendEvent(app, origin, body, expiresAt) {
       const sql = "INSERT INTO toolwright_events (app, origin, body, expires_at) VALUES (?, ?, ?, ?)";

@@ -66,17 +66,23 @@ export function openPostgres(url: string, log: Logger): Database {
   const query = queryOn(pool.sql);
   let stopWatching: (() => void) | undefined;
 
+  async function exclusively(work: (query: Query) => Promise<void>): Promise<void> {
+    await pool.sql.begin(async (transaction) => {
+      await queryOn(transaction)(`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
+      await work(queryOn(transaction));
+    });
+  }
+
   return {
     dialect: "postgres",
     query,
+    exclusively,
     hasTable: async (name) => (await query("SELECT 1 WHERE to_regclass(?) IS NOT NULL", name)).length > 0,
 
-    async exclusively(work) {
-      await pool.sql.begin(async (transaction) => {
-        await queryOn(transaction)(`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
-        await work(queryOn(transaction));
-      });
-    },
+    batch: (statements) =>
+      exclusively(async (inTransaction) => {
+        for (const statement of statements) await inTransaction(statement);
+      }),
 
     async adopt() {},
 

@@ -33,15 +33,8 @@ export function openSqlite(path: string): Database {
     sqlite: connection,
     hasTable: async (name) => (await query("SELECT 1 FROM sqlite_master WHERE name = ?", name)).length > 0,
 
-    async exclusively(work) {
-      connection.exec("BEGIN IMMEDIATE");
-      try {
-        await work(query);
-        connection.exec("COMMIT");
-      } catch (error) {
-        connection.exec("ROLLBACK");
-        throw error;
-      }
+    async batch(statements) {
+      connection.atomically(() => statements.forEach(connection.exec));
     },
 
     async adopt() {

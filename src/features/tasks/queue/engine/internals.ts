@@ -51,8 +51,9 @@ async function migrateSqlite(connection: SqliteConnection, migrations: readonly 
 
 async function migratePostgres(database: Database, migrations: readonly string[]): Promise<void> {
   const schema = `${SCHEMA}.`;
+  const exclusively = database.exclusively!;
   // This stands in for the first migration, whose CREATE SCHEMA is refused to a role that only owns a ready-made one.
-  await database.exclusively(async (query) => {
+  await exclusively(async (query) => {
     const found = await query("SELECT 1 FROM pg_namespace WHERE nspname = ?", SCHEMA);
     if (found.length === 0) await query(`CREATE SCHEMA ${SCHEMA}`);
     await query(`CREATE TABLE IF NOT EXISTS ${schema}openworkflow_migrations (version BIGINT NOT NULL PRIMARY KEY)`);
@@ -60,11 +61,9 @@ async function migratePostgres(database: Database, migrations: readonly string[]
   });
   // A migration's own COMMIT releases the lock, so it is taken again for each one.
   for (const [index, migration] of migrations.entries()) {
-    await database.exclusively(async (query) => {
+    await exclusively(async (query) => {
       if ((await countApplied(query, schema)) === index) await query(migration);
     });
   }
-  await database.exclusively(async (query) => {
-    await query(ourIndexes(schema));
-  });
+  await database.batch([ourIndexes(schema)]);
 }
