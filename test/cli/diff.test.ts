@@ -79,15 +79,115 @@ test.each([
   ["LEVEL = 3", "LEVEL = 0", ["undecided allow"]],
   ['id: "a"', 'id: "a", admin: true', ["undecided authenticate"]],
   ['"one"', '"two"', []],
+  ['"one";', '"one", added = 2;', []],
   ['execute: () => ""', 'execute: () => "sent"', []],
   ["LEVEL = 3;", "LEVEL /* the least */ =\n3", []],
 ])("a guard is compared with the code that makes it, when %s becomes %s", async (from, to, expected) => {
-  const files = Object.entries(guarded).flatMap(([path, text]) => [
+  expect(await changesAfterEdit(guarded, from, to)).toEqual(expected);
+});
+
+/** Compares two checkouts of a repository whose project is in the folder `project`. */
+async function changesAfterEdit(repository, from, to, project = "") {
+  const files = Object.entries<string>(repository).flatMap(([path, text]) => [
     [`old/${path}`, text],
     [`new/${path}`, text.replace(from, to)],
   ]);
-  const { stdout } = await run(["diff", "old", "new", "--json"], { cwd: folderWith(Object.fromEntries(files)) });
-  expect(JSON.parse(stdout).changes.map(({ verdict, path }) => `${verdict} ${path}`)).toEqual(expected);
+  expect(Object.values(repository).join()).toContain(from);
+  const cwd = folderWith(Object.fromEntries(files));
+  const { stdout, stderr } = await run(["diff", `old/${project}`, `new/${project}`, "--json"], { cwd });
+  expect(stderr).toBe("");
+  return JSON.parse(stdout).changes.map(({ verdict, path }) => `${verdict} ${path}`);
+}
+
+const withRoutes = {
+  "tools/send.ts": toolFile(""),
+  "orders.ts": "export default [];",
+  "hooks.ts": `const isSigned = (request) => request.headers.has("signature");
+    const only = (role) => async (_, { authenticate }) => Response.json((await authenticate()).role === role);
+    export const hooks = (role) => ({
+      "POST /paid": (request) => Response.json(isSigned(request)),
+      "GET /report": only(role),
+    });`,
+  "toolwright.config.ts": `import { defineApp } from "toolwright";
+    import { hooks } from "./hooks.ts";
+    import orders from "./orders.ts";
+    export default defineApp({
+      version: "1",
+      routes: {
+        ...hooks("admin"),
+        "GET /orders": async (_, { authenticate }) => { await authenticate(); return Response.json(orders); },
+      },
+    });`,
+};
+
+test.each([
+  ["await authenticate(); ", "", ["undecided GET /orders"]],
+  ['request.headers.has("signature")', "true", ["undecided POST /paid"]],
+  ["only(role),", 'only("guest"),', ["undecided GET /report"]],
+  ['hooks("admin")', 'hooks("guest")', ["undecided POST /paid", "undecided GET /report", "undecided GET /orders"]],
+  ["routes: {", 'routes: { "GET /new": () => new Response(),', ["safe GET /new"]],
+  ["orders); },", 'orders); }, "GET /new": () => new Response()', ["safe GET /new"]],
+  ['version: "1"', 'version: "2"', []],
+])("a route is compared with the code that makes it, when %s becomes %s", async (from, to, expected) => {
+  expect(await changesAfterEdit(withRoutes, from, to)).toEqual(expected);
+});
+
+const withHelpers = {
+  "lib/roles.ts": `const staff = new Set(["ada"]);
+    staff.add("bob");
+    const check = (role) => (user) => staff.has(user.id) && user.role === role;
+    export { check as hasRole };`,
+  "app/guards.ts": `import { tool } from "toolwright";
+    import { hasRole } from "../lib/roles.ts";
+    export const ownerOnly = { allow: hasRole("owner") };
+    export const guarded = (role, fields) => tool({ ...fields, allow: hasRole(role) });
+    export const needsPlan = (plan) => (call, next) => (call.ctx.user.plan === plan ? next() : "Upgrade first.");
+    export const profileFor = (role) => (user) => (user?.role === role ? "all" : undefined);`,
+  "app/tools/spread.ts": `import app from "../toolwright.config.ts";
+    import { ownerOnly } from "../guards.ts";
+    export default app.tool({ ...ownerOnly, execute: () => "spread" });`,
+  "app/tools/made.ts": `import "toolwright";
+    import { guarded } from "../guards.ts";
+    export default guarded("admin", { execute: () => "made" });`,
+  "app/tools/paid.ts": `import { needsPlan } from "../guards.ts";\n${toolFile('use: needsPlan("pro")')}`,
+  "app/toolwright.config.ts": `import { defineApp } from "toolwright";
+    import { needsPlan, profileFor } from "./guards.ts";
+    export default defineApp({
+      version: "1",
+      use: needsPlan("basic"),
+      profiles: { all: { tools: ["*"] } },
+      profile: profileFor("member"),
+    });`,
+};
+
+test.each([
+  ['"owner"', '"guest"', ["undecided allow"]],
+  ['"admin"', '"guest"', ["undecided allow"]],
+  ['"bob"', '"eve"', ["undecided allow", "undecided allow"]],
+  ['"pro"', '"free"', ["undecided use"]],
+  ['"basic"', '"free"', ["undecided use"]],
+  ['use: needsPlan("basic"),', "", ["undecided use"]],
+  ['"member"', '"guest"', ["undecided profile"]],
+  ['"spread"', '"other"', []],
+  ['"made"', '"other"', []],
+  ['version: "1"', 'version: "2"', []],
+])("guards from helpers and middleware are compared, when %s becomes %s", async (from, to, expected) => {
+  expect(await changesAfterEdit(withHelpers, from, to, "app")).toEqual(expected);
+});
+
+test("two tools that exchange their guards are undecided", async () => {
+  const text = `import { tool } from "toolwright";
+    const hasRole = (role) => (user) => user.role === role;
+    export const erase = tool({ execute: () => "", allow: hasRole("admin") }), read = tool({ execute: () => "", allow: hasRole("guest") });`;
+  const from = '"admin") }), read = tool({ execute: () => "", allow: hasRole("guest"';
+  const to = '"guest") }), read = tool({ execute: () => "", allow: hasRole("admin"';
+  expect(await changesAfterEdit({ "tools/notes.ts": text }, from, to)).toEqual(["undecided allow", "undecided allow"]);
+});
+
+test("a version that is checked out inside the other does not differ from it", async () => {
+  const released = Object.entries(guarded).map(([path, text]) => [`released/${path}`, text]);
+  const cwd = folderWith({ ...guarded, ...Object.fromEntries(released) });
+  expect((await run(["diff", "released", "."], { cwd })).stdout).toMatch(/^No changes/);
 });
 
 test("a project does not differ from its own saved list", async () => {

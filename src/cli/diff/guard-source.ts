@@ -1,66 +1,87 @@
 // A guard such as `hasRole("admin")` is a function whose own text never changes. So `diff` also compares the code that
-// makes a guard: the field's value as it is written, and the project's top-level declarations that the value names.
-import { resolve } from "node:path";
-import { parse, tokenizer, type AnyNode, type Node } from "acorn";
-import { isRecord } from "../../core/json.ts";
+// makes a guard: the field's value as it is written, and the top-level statements that the value names.
+import { dirname, resolve } from "node:path";
 import type { Catalog } from "../../runtime/catalog/catalog.ts";
-import { isInProject } from "../../sources/paths.ts";
-import { createJiti, transformWithBabel } from "../../sources/project/jiti.ts";
 import { findConfig } from "../../sources/project/layout.ts";
 import { SCRIPT } from "../../sources/project/scan.ts";
 import { importedFiles } from "../../sources/project/watched-modules.ts";
-import { readTextFile } from "../../sources/text-file.ts";
+import { readModule, type Code, type Module, type Statement } from "./module-code.ts";
 
-export type GuardField = "allow" | "authenticate";
+type GuardField = "allow" | "authenticate" | "profile" | "routes" | "use";
+/** The form of a statement that is compared. */
+type Part = "code" | "outline";
 
-/** A piece of code as its tokens, so that its layout and comments do not count. */
-type Code = readonly string[];
-
-interface Module {
-  readonly guards: readonly { readonly field: string; readonly value: Code }[];
-  readonly declarations: readonly { readonly names: Code; readonly code: Code }[];
-}
-
-const ACORN = { ecmaVersion: "latest", allowAwaitOutsideFunction: true, allowReturnOutsideFunction: true } as const;
-
-/** The code of one project's guards. Create it when the project has loaded, and before another one loads inside it. */
+/** The code of one version's guards. Create it when that version has loaded, and no other version's files are imported. */
 export class GuardSources {
-  readonly #root: string | undefined;
   readonly #files: readonly string[];
   /** The files that export no definition, in which a name may be declared for any of the others. */
   readonly #shared: readonly string[];
+  readonly #config: string | undefined;
+  readonly #includedConfigs: readonly string[];
   readonly #modules = new Map<string, Module>();
 
   constructor({ root, sources }: Catalog) {
     const origins = new Set(sources.flatMap(({ items }) => items.map(({ origin }) => resolve(origin))));
-    const isOwn = (file: string): boolean => origins.has(file) || (root !== undefined && isInProject(root, file));
-    this.#root = root;
-    this.#files = importedFiles().filter((file) => SCRIPT.test(file) && isOwn(file));
+    this.#files = importedFiles().filter((file) => SCRIPT.test(file));
     this.#shared = this.#files.filter((file) => !origins.has(file));
+    this.#config = root && findConfig(root);
+    this.#includedConfigs = this.#files.filter((file) => file !== this.#config && file === findConfig(dirname(file)));
   }
 
-  /** Returns one text for each value of `field` in the config, and in the file of a definition if that is given. */
-  of(field: GuardField, origin?: string): string[] {
-    const wanted = [origin && resolve(origin), this.#root && findConfig(this.#root)];
+  /** Returns the texts that make the values of `field` in the server's config. */
+  ofServer(field: GuardField): string[] {
+    return this.#inFiles(field, [this.#config]);
+  }
+
+  /** Returns the texts that make the values of `field` in a definition's file, and in the configs of included projects. */
+  ofDefinition(field: GuardField, origin: string): string[] {
+    return this.#inFiles(field, [resolve(origin), ...this.#includedConfigs]);
+  }
+
+  /** Returns the texts that make one route, which include none of the other routes. */
+  ofRoute(route: string): string[] {
+    return [...this.ofServer("routes"), ...this.#shared.flatMap((file) => this.#writtenValues(route, file))];
+  }
+
+  #inFiles(field: GuardField, wanted: readonly (string | undefined)[]): string[] {
     const files = this.#files.filter((file) => wanted.includes(file));
-    return files.flatMap((file) =>
-      this.#read(file)
-        .guards.filter((guard) => guard.field === field)
-        .map(({ value }) => this.#withDeclarations(value, file)),
-    );
+    return files.flatMap((file) => [...this.#writtenValues(field, file), ...this.#helperUses(field, file)]);
   }
 
-  #withDeclarations(value: Code, file: string): string {
-    const declarations = [file, ...this.#shared].flatMap((one) => this.#read(one).declarations);
-    const used = new Set([value]);
-    for (const code of used) {
-      // A default export is compiled to a variable of this name.
-      const tokens = new Set(code.map((token) => (token === "default" ? "_default" : token)));
-      for (const declaration of declarations)
-        if (declaration.names.some((name) => tokens.has(name))) used.add(declaration.code);
+  #writtenValues(key: string, file: string): string[] {
+    const properties = this.#read(file).properties.filter((property) => property.key === key);
+    return properties.map((property) => {
+      const value = property.readValue();
+      return `${property.place}: ${toText(value, this.#namedBy(value, file, "code"), "code")}`;
+    });
+  }
+
+  /** Returns the exports that get `field` from a helper, as in `tool({ ...adminOnly })` or `guarded("admin", { … })`. */
+  #helperUses(field: GuardField, file: string): string[] {
+    const exported = this.#read(file).statements.filter(({ isExported }) => isExported);
+    const texts: string[] = [];
+    for (const { names, outline } of exported) {
+      const named = this.#namedBy(outline, file, "outline");
+      if (named.some(({ code, isDefinition }) => !isDefinition && code.includes(field)))
+        texts.push(`${names.join(" ")}: ${toText(outline, named, "outline")}`);
     }
-    const texts = [...used].map((code) => code.join(" "));
-    return texts.toSorted().join("\n");
+    return texts;
+  }
+
+  /** Returns the statements that `start` names, those that they name in turn, and so on. */
+  #namedBy(start: Code, file: string, part: Part): Statement[] {
+    const statements = [file, ...this.#shared].flatMap((one) => this.#read(one).statements);
+    const named = new Set<Statement>();
+    const queue = [start];
+    for (const code of queue) {
+      const tokens = new Set(code);
+      for (const statement of statements) {
+        if (named.has(statement) || !statement.names.some((name) => tokens.has(name))) continue;
+        named.add(statement);
+        queue.push(statement[part]);
+      }
+    }
+    return [...named];
   }
 
   #read(file: string): Module {
@@ -69,38 +90,7 @@ export class GuardSources {
   }
 }
 
-function readModule(filename: string): Module {
-  // Babel lays all code out alike, so that formatting is no change.
-  const jiti = createJiti(filename, { transform: transformWithBabel, fsCache: false }, (id) => import(id));
-  const script = jiti.transform({
-    filename,
-    source: readTextFile(filename),
-    ts: /\.[cm]?tsx?$/.test(filename),
-    async: true,
-  });
-  const codeOf = ({ start, end }: Node): Code => {
-    const text = script.slice(start, end);
-    return Array.from(tokenizer(text, ACORN), (token) => text.slice(token.start, token.end).replaceAll("'", '"'));
-  };
-  const { body } = parse(script, ACORN);
-
-  const guards: Module["guards"][number][] = [];
-  const objects = [...descendants(body)].filter((node) => node.type === "ObjectExpression");
-  for (const node of objects.flatMap(({ properties }) => properties)) {
-    if (node.type !== "Property" || node.key.type !== "Identifier") continue;
-    if (node.key.name === "allow" || node.key.name === "authenticate")
-      guards.push({ field: node.key.name, value: codeOf(node.value) });
-  }
-  const declarations: Module["declarations"][number][] = [];
-  for (const node of body.flatMap<AnyNode>((one) => (one.type === "VariableDeclaration" ? one.declarations : one))) {
-    if (!("id" in node) || !node.id) continue;
-    declarations.push({ names: codeOf(node.id).filter((token) => /^[\p{L}_$]/u.test(token)), code: codeOf(node) });
-  }
-  return { guards, declarations };
-}
-
-function* descendants(value: unknown): Generator<AnyNode> {
-  if (!isRecord(value) && !Array.isArray(value)) return;
-  if ("type" in value) yield value as unknown as AnyNode;
-  for (const child of Object.values(value)) yield* descendants(child);
+function toText(start: Code, named: readonly Statement[], part: Part): string {
+  const texts = new Set(named.map((statement) => [...statement.names, ...statement[part]].join(" ")));
+  return [start.join(" "), ...[...texts].toSorted()].join("\n");
 }

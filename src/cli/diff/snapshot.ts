@@ -9,6 +9,7 @@ import { toolsIn } from "../../schema/lint/linted-tool.ts";
 import { sizeOf } from "../../schema/values.ts";
 import { createRuntime } from "../../server/runtime.ts";
 import type { Location } from "../../sources/locations.ts";
+import { forgetImports, importedFiles } from "../../sources/project/watched-modules.ts";
 import { readJsonFile } from "../files.ts";
 import { GuardSources } from "./guard-source.ts";
 
@@ -58,6 +59,8 @@ interface LoadOptions {
 
 export async function loadSnapshot(location: Location, name: string, options: LoadOptions): Promise<Snapshot> {
   const { asListed, target, manifests } = options;
+  // Each version imports its files anew, so that the imported files are exactly those that it is made from.
+  forgetImports(importedFiles());
   const runtime = await createRuntime({ source: [location], manifests, target, search: false, audit: false });
   const user = await runtime.users.local().finally(() => runtime.close());
   const { catalog } = runtime;
@@ -77,7 +80,7 @@ export async function loadSnapshot(location: Location, name: string, options: Lo
     resourceTemplates: resourceTemplates.items,
   };
   const byKey = toLists(lists, name);
-  const entryOf = (list: ListName, key: string) =>
+  const entryOf = (list: ListName, key: string): Entry =>
     catalog[list === "resourceTemplates" ? "resources" : list].get(String(byKey[list]!.get(key)![keyFields[list]]))!;
   return {
     lists: byKey,
