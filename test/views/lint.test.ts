@@ -18,6 +18,24 @@ async function rulesFor({ html = "", view = {}, fields = HINTS, start = CONNECTS
 test.each([
   ["error view-csp", { html: '<script src="https://cdn.example.com/a.js"></script>' }],
   ["error view-csp", { html: '<link href="https://cdn.example.com/a.css" rel="stylesheet">' }],
+  ["error view-csp", { html: '<img srcset="https://cdn.example.com/a.png 2x">' }],
+  [
+    "error view-csp",
+    {
+      html: '<source srcSet={"https://example.com/a.png 1x,\n https://cdn.example.com/a.png 2x"}>',
+      view: { csp: { resourceDomains: ["https://example.com"] } },
+    },
+  ],
+  [
+    "error view-csp",
+    {
+      html: '<video poster="https://cdn.example.com/a.png" src="https://example.com/a.mp4"></video>',
+      view: { csp: { resourceDomains: ["https://example.com"] } },
+    },
+  ],
+  ["error view-csp", { html: '<track src="https://cdn.example.com/a.vtt">' }],
+  ["error view-csp", { html: '<svg><image href="https://cdn.example.com/a.png"/></svg>' }],
+  ["error view-csp", { html: '<base href="https://cdn.example.com/">' }],
   ["error view-csp", { html: "<style>p { background: url(https://cdn.example.com/a.png) }</style>" }],
   [
     "error view-csp",
@@ -44,7 +62,8 @@ test.each([
 
 test("what a host allows is not reported", async () => {
   const html = `<a href="https://example.org">A link</a><svg xmlns="http://www.w3.org/2000/svg"></svg>
-    <img src="https://cdn.example.com/a.png"><script>
+    <img src="https://cdn.example.com/a.png" srcset="https://cdn.example.com/b.png 2x" data-src="https://example.org/a">
+    <script>
     // Not localStorage, which throws.
     fetch("https://api.example.com/a"); dialog.confirm();</script>`;
   const csp = { resourceDomains: ["https://*.example.com"], connectDomains: ["https://api.example.com"] };

@@ -36,12 +36,28 @@ const BLOCKED_CODE: readonly (readonly [rule: string, pattern: RegExp, message: 
 
 const URL_IN_QUOTES = String.raw`["'\x60]?((?:https?|wss?):\/\/[a-z\d.-]+(?::\d+)?)(?=[/?#"'\x60)\s>])`;
 
+/** Matches the start of an element in HTML or JSX, up to the value of one of its attributes. */
+function attribute(elements: string, names: string): string {
+  return String.raw`<(?:${elements})\b[^<>]*?\s(?:${names})\s*=\s*\{?\s*`;
+}
+
 /** The ways to load something from an address, with the list in `csp` that has to allow each. */
-const LOADS: readonly (readonly [list: keyof ViewCsp, lead: string])[] = [
-  ["connectDomains", String.raw`\b(?:fetch|WebSocket|EventSource)\(\s*`],
-  ["frameDomains", String.raw`<iframe\b[^<>]*\bsrc=`],
-  ["resourceDomains", String.raw`<(?:script|img|source|video|audio)\b[^<>]*\bsrc=`],
-  ["resourceDomains", String.raw`<link\b(?=[^<>]*stylesheet)[^<>]*\bhref=|\burl\(\s*|\b(?:import|from)\b\s*\(?`],
+const LOADS: readonly (readonly [list: keyof ViewCsp, leads: readonly string[]])[] = [
+  ["connectDomains", [String.raw`\b(?:fetch|WebSocket|EventSource|sendBeacon)\(\s*`]],
+  ["frameDomains", [attribute("iframe", "src")]],
+  ["baseUriDomains", [attribute("base", "href")]],
+  [
+    "resourceDomains",
+    [
+      attribute("script|img|input|source|video|audio|track", "src"),
+      attribute("video", "poster"),
+      attribute("image", "href|xlink:href"),
+      attribute("link(?=[^<>]*(?:stylesheet|preload))", "href"),
+      // A `srcset` is a list of addresses, so this looks back from each one.
+      String.raw`(?=https?:)(?<=${attribute("img|source", "srcset")}(?:["'\x60](?:[^"'\x60]*,)?\s*)?)`,
+      String.raw`\burl\(\s*|\b(?:import|from)\b\s*\(?`,
+    ],
+  ],
 ];
 
 const HINTS = ["readOnly", "destructive", "openWorld"] as const;
@@ -117,9 +133,9 @@ function* checkCode({ html, sources = new Map([["html", html]]), csp = {} }: Bun
       if (index >= 0) yield warning(rule, `${file}:${index + 1}: ${message}`);
     }
     const code = lines.join("\n");
-    for (const [list, lead] of LOADS) {
-      const matches = code.matchAll(new RegExp(`(?:${lead})${URL_IN_QUOTES}`, "gi"));
-      for (const origin of new Set([...matches].map((match) => match[1]!.toLowerCase()))) {
+    for (const [list, leads] of LOADS) {
+      const matches = leads.flatMap((lead) => [...code.matchAll(new RegExp(`(?:${lead})${URL_IN_QUOTES}`, "gi"))]);
+      for (const origin of new Set(matches.map((match) => match[1]!.toLowerCase()))) {
         if (!csp[list]?.some((allowed) => covers(allowed.toLowerCase(), origin)))
           yield error("view-csp", `${file}: Hosts block ${origin}. Add it to the view's "csp.${list}".`);
       }
