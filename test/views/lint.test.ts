@@ -22,7 +22,7 @@ test.each([
   [
     "error view-csp",
     {
-      html: '<source srcSet={"https://example.com/a.png 1x,\n https://cdn.example.com/a.png 2x"}>',
+      html: '<source srcset="https://example.com/a.png 1x,\n https://cdn.example.com/a.png 2x">',
       view: { csp: { resourceDomains: ["https://example.com"] } },
     },
   ],
@@ -33,6 +33,7 @@ test.each([
       view: { csp: { resourceDomains: ["https://example.com"] } },
     },
   ],
+  ["error view-csp", { html: '<script>`<img srcSet={"https://cdn.example.com/a.png"} />`</script>' }],
   ["error view-csp", { html: '<track src="https://cdn.example.com/a.vtt">' }],
   ["error view-csp", { html: '<svg><image href="https://cdn.example.com/a.png"/></svg>' }],
   ["error view-csp", { html: '<base href="https://cdn.example.com/">' }],
