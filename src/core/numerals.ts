@@ -2,7 +2,11 @@
 // see the digits, and a replacer cannot write them. So a numeral that a double may change travels as a `Numeral`. That
 // is plain JSON, which can be stored, digested and copied like the rest of a message.
 
-const KEY = "toolwright/numeral";
+/**
+ * The key starts with a noncharacter, which Unicode reserves for a program's internal use and which interoperable JSON
+ * (RFC 7493) never holds. So a user's data is not mistaken for a `Numeral`. Code inside the sandbox repeats this key.
+ */
+const KEY = "\ufdd0numeral";
 
 /** A number, as it was written. */
 export interface Numeral {
@@ -15,7 +19,7 @@ const NUMERAL = /^-?(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
 const LONG_NUMERAL = /(?:^|[:,[])\s*-?\d(?:[\d.]{15}|[\d.]*[eE])/;
 /** Escapes and quotes show where the strings are. One pattern for a whole string would overflow on a long one. */
 const TOKEN = /\\.|[":]|-?\d[\d.eE+-]*/g;
-const WRITTEN = /\{\s*"toolwright\/numeral":\s*"(-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)"\s*\}/g;
+const WRITTEN = /\{\s*"\ufdd0numeral":\s*"(-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)"\s*\}/g;
 
 export function toNumeral(text: string): Numeral {
   return { [KEY]: text };

@@ -39,6 +39,16 @@ test("text that quotes a numeral's stored form stays text", () => {
   expect(JSON.parse(stringifyExact({ quoted }))).toEqual({ quoted });
 });
 
+test("an object whose one key holds digits is never read or written as a number", () => {
+  const key = fc.oneof(fc.constant("toolwright/numeral"), fc.string({ unit: "grapheme" }));
+  const property = fc.property(key, fc.bigInt(), (name, digits) => {
+    const json = JSON.stringify({ [name]: String(digits) });
+    expect(digitsOf(parseExact(json))).toBeUndefined();
+    expect(stringifyExact(parseExact(json))).toBe(json);
+  });
+  fc.assert(property, { seed: 1, numRuns: 100 });
+});
+
 test("a string with millions of escapes is read", () => {
   const text = '"\\'.repeat(1_000_000);
   const [read, id] = parseExact(`[${JSON.stringify(text)},12345678901234567890]`) as unknown[];

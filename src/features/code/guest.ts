@@ -34,7 +34,7 @@ async function runBody(
   names: string[],
   ctx: ActionContext,
 ): Promise<{ content: []; structuredContent: Ending }> {
-  const NUMERAL = "toolwright/numeral";
+  const NUMERAL = "\ufdd0numeral";
   const { parse, stringify } = JSON;
 
   const toJson = (data: unknown, isArguments = false): string | undefined =>

@@ -91,7 +91,7 @@ export function core(
 
   /** An integer above 2^53 arrives as an object with its digits, and becomes a BigInt. */
   const parseInput = (input: string): unknown => {
-    const NUMERAL = "toolwright/numeral";
+    const NUMERAL = "\ufdd0numeral";
     if (!input.includes(NUMERAL)) return parse(input);
     return parse(input, (_key, value: Record<string, unknown> | null) => {
       const digits = value?.[NUMERAL];

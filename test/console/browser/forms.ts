@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { toNumeral } from "../../../src/core/numerals.ts";
 import { folderWith } from "../../support/process.ts";
 import { toolFile } from "../support.ts";
 import { open, openShared } from "./page.ts";
@@ -93,7 +94,7 @@ test("numbers and text arrive as they were typed", async () => {
   await press("Form");
   expect(await run()).toEqual({
     hex: "0x10",
-    long: { "toolwright/numeral": "12345678901234567891" },
+    long: toNumeral("12345678901234567891"),
     when: "2027-01-31",
   });
   await field("when").fill("2027");
