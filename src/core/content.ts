@@ -1,8 +1,9 @@
 import { fromUint8Array } from "js-base64";
-import { brand, unsavedFile, type Branded } from "./brand.ts";
+import { brand, kindOf, unsavedFile, type Branded } from "./brand.ts";
 import { checkFields, is, type FieldRule } from "./fields.ts";
 import { getOwn, isRecord, preview, toJsonData } from "./json.ts";
 import type { ResolvedLimits } from "./limits.ts";
+import { isBase64 } from "./text.ts";
 
 /** The optional metadata of a piece of content. */
 export interface ContentOptions {
@@ -124,7 +125,7 @@ export function link(resource: Omit<ResourceLink, "name"> & { name?: string }): 
 }
 
 export function isContent(value: unknown): value is Content {
-  return (value as Partial<Content> | null | undefined)?.[brand] === "content";
+  return kindOf(value) === "content";
 }
 
 /** Converts a string, content, or a list that has some content in it, to blocks. Returns undefined for other values. */
@@ -143,7 +144,7 @@ export function toBase64(helper: string, data: Binary): string {
   if (data instanceof ArrayBuffer) return fromUint8Array(new Uint8Array(data));
   if (ArrayBuffer.isView(data)) return fromUint8Array(new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
   const compact = typeof data === "string" ? data.replace(/\s+/g, "") : "?";
-  if (/^[A-Za-z0-9+/]*={0,2}$/.test(compact) && compact.length % 4 === 0) return compact;
+  if (isBase64(compact)) return compact;
   throw new TypeError(`${helper}() takes bytes or base64 text, not ${preview(data, 40)}.`);
 }
 
@@ -203,7 +204,7 @@ const rules: Record<keyof ResultParts, FieldRule> = {
     "a string, content or a list of them",
     (value) => [value].flat().every((item) => typeof item === "string" || isRecord(item)),
   ],
-  data: ["anything", () => true],
+  data: is.anything,
   meta: is.object,
 };
 
@@ -225,7 +226,7 @@ export function result<const Data = undefined>(parts: ResultParts<Data>): Result
 }
 
 export function isResult(value: unknown): value is Result {
-  return (value as Partial<Result> | null | undefined)?.[brand] === "result";
+  return kindOf(value) === "result";
 }
 
 /** The limits at which a result's text is truncated. The server's limit applies to any that is left out. */
@@ -252,7 +253,7 @@ export function wholeResult(finished: ToolResult, capping?: Capping): WholeResul
 }
 
 export function isWholeResult(value: unknown): value is WholeResult {
-  return (value as Partial<WholeResult> | null | undefined)?.[brand] === "source-result";
+  return kindOf(value) === "source-result";
 }
 
 type Piece = string | Uint8Array | ArrayBuffer;

@@ -13,6 +13,7 @@ const isListOf = (value: unknown, test: (item: unknown) => boolean): boolean =>
   Array.isArray(value) && value.every(test);
 
 export const is = {
+  anything: ["anything", () => true],
   string: ["a string", isString],
   name: ["a string that is not empty", (value) => isString(value) && value !== ""],
   boolean: ["true or false", (value) => typeof value === "boolean"],

@@ -31,7 +31,6 @@ export interface Item {
   readonly asksConsent?: boolean;
   /** The operation of an HTTP API that it calls. */
   readonly operation?: ApiOperation;
-
   /** The annotations that a wrapped server lists for a tool. The hints in the tool's definition replace those here. */
   readonly annotations?: { readonly title?: string; readonly [key: string]: unknown };
   /** The size in bytes that a wrapped server lists for a resource. */
@@ -169,7 +168,7 @@ export const valueRules: Readonly<Record<keyof SourceValues, FieldRule>> = {
   resources: collection,
 };
 
-/** In an object, each key is the default name. In a list, each has to have a `name`. */
+/** In an object, each key is the default name. In a list, each definition needs a `name`. */
 type Collection<Value> = Readonly<Record<string, Value>> | readonly Value[];
 
 export function fromValues({ app, tools, prompts, resources }: SourceValues): Source {
@@ -178,9 +177,9 @@ export function fromValues({ app, tools, prompts, resources }: SourceValues): So
   return { app, items, problems: [] };
 }
 
-function toItems(kind: string, collection: Collection<Definition> = []): Item[] {
-  const isList = Array.isArray(collection);
-  return Object.entries<Definition>(collection).map(([key, definition]) => {
+function toItems(kind: string, definitions: Collection<Definition> = []): Item[] {
+  const isList = Array.isArray(definitions);
+  return Object.entries<Definition>(definitions).map(([key, definition]) => {
     const origin = isList ? `${kind}s[${key}]` : `${kind}s.${key}`;
     if (kindOf(definition) !== kind) throw new SetupError(`${origin} must be made with ${kind}().`);
     const name = definition.name ?? (isList ? (definition as Partial<Resource>).uri : key);

@@ -76,5 +76,5 @@ export function checkName(method: string, name: unknown): asserts name is string
 }
 
 export function checkQuestionOptions(method: string, options: unknown = {}): void {
-  checkFields(method, options, { context: ["anything", () => true], timeout: is.duration });
+  checkFields(method, options, { context: is.anything, timeout: is.duration });
 }

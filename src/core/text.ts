@@ -13,6 +13,11 @@ export function printable(text: string): string {
   return text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]/gu, "\ufffd");
 }
 
+/** Whether text is padded base64, with no line breaks. */
+export function isBase64(text: string): boolean {
+  return text.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(text);
+}
+
 const utf8Decoder = new TextDecoder("utf-8", { fatal: true });
 const encoder = new TextEncoder();
 

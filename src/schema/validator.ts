@@ -1,5 +1,6 @@
 // The one part of JSON Schema validation that depends on the platform. Ajv generates code, which some hosts forbid.
 import { canonicalJson } from "../core/json.ts";
+import { isBase64 } from "../core/text.ts";
 import type { Node } from "./bundle.ts";
 import { matcherFor } from "./patterns/matcher.ts";
 
@@ -55,10 +56,6 @@ export function correctedFormats(url: RegExp): Record<string, (text: string) => 
     // The stock pattern accepts any text that has one valid line. MIME breaks base64 into lines, so they are joined.
     byte: (text) => isBase64(text.replace(/\r?\n/g, "")),
   };
-}
-
-function isBase64(text: string): boolean {
-  return text.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(text);
 }
 
 /** Returns the message for the first item that violates `uniqueItems`, in linear time. */

@@ -96,7 +96,7 @@ const defaultClient: Client = {
  */
 export async function createTestClient(source: string | URL | TestClientOptions = "."): Promise<TestClient> {
   const options = toOptions("createTestClient()", source, {
-    services: ["anything", () => true],
+    services: is.anything,
     accounts: givenAccounts,
     client: is.object,
     fetch: is.function,

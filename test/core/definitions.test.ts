@@ -24,6 +24,7 @@ test.each<[() => unknown, string]>([
   [() => tool({ allow: undefined, execute }), 'tool(): "allow" must be a function that is not async.'],
   [() => defineApp({ policies: { del: { allow: undefined } } }), 'The policy "del": "allow" must be a function'],
   [() => defineApp({ policies: { del: {} } }), 'The policy "del" is empty.'],
+  [() => defineApp({ url: "https://:secret@mcp.example.com/mcp" }), '"url" must be the endpoint\'s https URL'],
   [() => tool("add" as any), 'tool() takes an object, not "add".'],
   [() => prompt({ complete: { a: 1 }, execute } as any), '"complete" must be an object whose values are'],
   [() => resource({ uri: "readme", execute }), 'The URI "readme" needs a scheme'],
