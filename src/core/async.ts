@@ -1,3 +1,5 @@
+import type { MaybePromise } from "./infer.ts";
+
 const POLL_INTERVAL_MS = 10;
 
 /** The longest delay that a timer can have, about 25 days. A longer one fires at once. */
@@ -52,6 +54,28 @@ export function withTimeout<Result, Late = undefined>(
 export async function until(isDone: () => boolean, milliseconds = Infinity): Promise<void> {
   const deadline = performance.now() + milliseconds;
   while (!isDone() && performance.now() < deadline) await sleep(POLL_INTERVAL_MS);
+}
+
+/** How the delays between the checks of a poll grow, in milliseconds. */
+export interface Backoff {
+  readonly first: number;
+  readonly growth: number;
+  readonly most: number;
+}
+
+/** Calls `check` less and less often, and returns its first result. Returns undefined after `milliseconds`. */
+export async function poll<Value>(
+  check: () => MaybePromise<Value | undefined>,
+  { first, growth, most }: Backoff,
+  milliseconds: number,
+  signal?: AbortSignal,
+): Promise<Value | undefined> {
+  const deadline = Date.now() + milliseconds;
+  for (let delay = first; ; delay = Math.min(delay * growth, most)) {
+    const found = await check();
+    if (found !== undefined || Date.now() >= deadline) return found;
+    await sleep(Math.min(delay, deadline - Date.now()), signal);
+  }
 }
 
 /**

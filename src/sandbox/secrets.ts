@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { randomBytes } from "node:crypto";
-import { rewriteBase64 } from "./encodings.ts";
-import { MIN_INFIX_LENGTH, ValueSearch, type Target } from "./value-search.ts";
+import { MIN_INFIX_LENGTH, ValueSearch, type Target } from "../core/value-search.ts";
+import { rewriteBase64 } from "./base64.ts";
 
 export interface Secret {
   readonly name: string;

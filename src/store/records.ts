@@ -1,4 +1,4 @@
-import { sleep } from "../core/async.ts";
+import { poll } from "../core/async.ts";
 import { randomId } from "../core/crypto.ts";
 import { StoreOutage, type Query, type Value } from "./database.ts";
 
@@ -142,14 +142,10 @@ const LOCK_POLL_MS = { first: 10, growth: 1.5, most: 500 };
 export async function withLock<Result>(store: Queryable, name: string, work: () => Promise<Result>): Promise<Result> {
   const locks = new Records(store, "lock");
   const holder = randomId();
-  const deadline = Date.now() + LOCK_LEASE_MS + 2 * LOCK_POLL_MS.most;
-  let delay = LOCK_POLL_MS.first;
-  while (!(await locks.add({ key: name, value: holder, expiresAt: Date.now() + LOCK_LEASE_MS }))) {
-    if (Date.now() > deadline)
-      throw new StoreOutage("A lock in the store stayed taken.", "The server is busy. Try again.");
-    await sleep(delay);
-    delay = Math.min(delay * LOCK_POLL_MS.growth, LOCK_POLL_MS.most);
-  }
+  const acquire = async (): Promise<true | undefined> =>
+    (await locks.add({ key: name, value: holder, expiresAt: Date.now() + LOCK_LEASE_MS })) || undefined;
+  const isAcquired = await poll(acquire, LOCK_POLL_MS, LOCK_LEASE_MS + 2 * LOCK_POLL_MS.most);
+  if (!isAcquired) throw new StoreOutage("A lock in the store stayed taken.", "The server is busy. Try again.");
   try {
     return await work();
   } finally {

@@ -1,5 +1,5 @@
 import type { Env } from "../core/app-config.ts";
-import type { Timer } from "../core/async.ts";
+import { markHandled, poll, sleep } from "../core/async.ts";
 import { SetupError } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
 import type { Catalog } from "../runtime/catalog/catalog.ts";
@@ -81,7 +81,7 @@ export class RequestStore extends Store {
     const location = known?.location ?? NO_LOCATION;
     const connect = async (): Promise<Database> => ({
       ...(await known!.connect()),
-      watchEvents: async (wake) => poll(wake, ended.signal),
+      watchEvents: async (wake) => wakeUntil(ended.signal, wake),
       // The connections belong to the instance.
       async close() {},
     });
@@ -134,15 +134,8 @@ export class RequestStore extends Store {
   }
 }
 
-function poll(wake: () => void, ended: AbortSignal): void {
-  let timer: Timer;
-  const wait = (delay: number): void => {
-    timer = setTimeout(() => {
-      wake();
-      wait(Math.min(delay * POLL_MS.growth, POLL_MS.most));
-    }, delay);
-  };
-  if (ended.aborted) return;
-  wait(POLL_MS.first);
-  ended.addEventListener("abort", () => clearTimeout(timer));
+function wakeUntil(ended: AbortSignal, wake: () => void): void {
+  const polling = sleep(POLL_MS.first, ended).then(() => poll(wake, POLL_MS, Infinity, ended));
+  // It rejects when the request ends.
+  void markHandled(polling);
 }

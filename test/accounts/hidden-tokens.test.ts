@@ -3,7 +3,7 @@ import { inspect } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { createToolset } from "../../src/agent/index.ts";
 import { PART_BYTES } from "../../src/features/files/bytes.ts";
-import { embed, file, prompt, resource, result, tool, ToolError, z } from "../../src/index.ts";
+import { embed, file, image, prompt, resource, result, tool, ToolError, z } from "../../src/index.ts";
 import { clientOf } from "../support/client.ts";
 import { emptyStore, storeAt } from "../support/stores.ts";
 
@@ -49,6 +49,34 @@ test.each(Object.keys(ways))("a token is masked in %s", async (way) => {
   const seen = JSON.stringify([await client.call("leak"), logged]);
   expect(seen).toContain("[secret]");
   expect(seen).not.toContain(TAIL);
+});
+
+test.each(["base64", "base64url", "hex"])("a token is masked in %s, wherever it begins", async (encoding) => {
+  const echo = tool({
+    args: { before: z.string() },
+    execute: async ({ before }, ctx) => Buffer.from(before + (await ctx.account("docs"))).toString(encoding),
+  });
+  const { client } = await start({ tools: { echo } });
+  for (const before of ["", "a", "ab", "Bearer "]) {
+    const { text } = await client.call("echo", { before });
+    expect(text).toMatch(/^[\w+/-]{0,14}\[secret\]=*$/);
+  }
+});
+
+test("bytes that hold a token are replaced with a notice, and other bytes are kept", async () => {
+  const show = tool({
+    async execute(_, ctx) {
+      const bytes = Buffer.from(`a${await ctx.account("docs")}`);
+      return [image(bytes, "image/png"), embed({ uri: "note://1", blob: bytes }), image("AAAA", "image/png")];
+    },
+  });
+  const { client } = await start({ tools: { show } });
+  const text = expect.stringContaining("holds an access token");
+  expect((await client.call("show")).content).toEqual([
+    { type: "text", text },
+    { type: "resource", resource: { uri: "note://1", text } },
+    { type: "image", data: "AAAA", mimeType: "image/png" },
+  ]);
 });
 
 test("a token is masked in the rest of a long text, a prompt and a resource", async () => {

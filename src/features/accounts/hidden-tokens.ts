@@ -1,35 +1,31 @@
 // Keeps the tokens that a call has been given out of everything that leaves it, also when a tool or an API repeats one.
 import { ToolError } from "../../core/errors.ts";
+import { createMasker, MASK } from "../../core/value-search.ts";
 import type { Run } from "../../runtime/call/run.ts";
 
-const MASK = "[secret]";
+const LEFT_OUT = "[This content was left out, because it holds an access token.]";
 
-/** Makes `run.redact` hide `token` too, as it is and as a URL or JSON spells it. */
+/** Makes `run.redact` hide `token` too, also where it is escaped or in base64. */
 export function hideFrom(run: Run, token: string): void {
-  const known = spellingsByRun.get(run) ?? new Set<string>();
-  if (!spellingsByRun.has(run)) {
-    // An inner call starts with the function of the call that made it.
-    const inherited = run.redact ?? (<Value>(value: Value): Value => value);
-    run.redact = <Value>(value: Value): Value => redact(inherited(value), known, new Map()) as Value;
-    spellingsByRun.set(run, known);
-  }
-  known.add(token).add(encodeURIComponent(token)).add(JSON.stringify(token).slice(1, -1));
+  const tokens = tokensByRun.get(run) ?? new Set<string>();
+  if (tokens.has(token)) return;
+  tokensByRun.set(run, tokens.add(token));
+  const mask = createMasker([token]);
+  // This hides the run's earlier tokens, and those of the call that made it.
+  const earlier = run.redact ?? (<Value>(value: Value): Value => value);
+  run.redact = <Value>(value: Value): Value => redact(earlier(value), mask, new Map()) as Value;
 }
 
-const spellingsByRun = new WeakMap<Run, Set<string>>();
+const tokensByRun = new WeakMap<Run, Set<string>>();
 
-/** Returns `value` itself if it holds none of the spellings, and otherwise a copy without them. */
-function redact(value: unknown, spellings: ReadonlySet<string>, seen: Map<object, unknown>): unknown {
-  if (typeof value === "string") {
-    let text = value;
-    for (const spelling of spellings) text = text.replaceAll(spelling, MASK);
-    return text;
-  }
+/** Returns `value` itself if `mask` changes none of its strings, and otherwise a masked copy. */
+function redact(value: unknown, mask: (text: string) => string, seen: Map<object, unknown>): unknown {
+  if (typeof value === "string") return mask(value);
   if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return value;
   if (seen.has(value)) return seen.get(value);
   // A reference back to a value that is still being read is left out of a copy.
   seen.set(value, undefined);
-  const result = redactObject(value, (item) => redact(item, spellings, seen));
+  const result = redactObject(value, (item) => redact(item, mask, seen));
   seen.set(value, result);
   return result;
 }
@@ -57,6 +53,14 @@ function entriesOfError(error: Error): [string, unknown][] {
 function rebuild(original: object, entries: readonly [string, unknown][]): unknown {
   if (Array.isArray(original)) return entries.map(([, item]) => item);
   const fields = Object.fromEntries(entries);
-  if (!(original instanceof Error)) return fields;
+  if (!(original instanceof Error)) return withoutMaskedBytes(fields);
   return Object.assign(original instanceof ToolError ? new ToolError("", original) : new Error(), fields);
+}
+
+/** Base64 with a mask in it cannot be decoded, so a picture, a sound or a blob that held a token becomes a notice. */
+function withoutMaskedBytes(fields: Record<string, unknown>): Record<string, unknown> {
+  const { type, data, uri, blob } = fields;
+  const isMasked = (bytes: unknown): boolean => typeof bytes === "string" && bytes.includes(MASK);
+  if ((type === "image" || type === "audio") && isMasked(data)) return { type: "text", text: LEFT_OUT };
+  return uri !== undefined && isMasked(blob) ? { uri, text: LEFT_OUT } : fields;
 }

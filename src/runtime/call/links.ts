@@ -1,7 +1,7 @@
 // Some things have to be done in a browser: approving a call, connecting an account, uploading a file. This file asks a
 // person to open a link, and waits until the store shows that they have done it.
 import { ownerOf } from "../../access/principal.ts";
-import { sleep } from "../../core/async.ts";
+import { poll } from "../../core/async.ts";
 import type { Client } from "../../core/context.ts";
 import { digest } from "../../core/crypto.ts";
 import { ToolError } from "../../core/errors.ts";
@@ -91,7 +91,7 @@ async function askToOpen<Value>(run: Run, action: BrowserAction<Value>, id: stri
     const choice = getOwn(answer, "action");
     if (choice === "decline") throw linkRefused(choice, message);
     // A person who has finished in the browser may well dismiss the prompt that is still open.
-    const found = await poll(run, () => action.check(id), choice === "accept" ? deps.limits.linkWait : 0);
+    const found = await waitFor(run, () => action.check(id), choice === "accept" ? deps.limits.linkWait : 0);
     if (found !== undefined) {
       request.completeLink?.(elicitationId);
       return found;
@@ -101,14 +101,10 @@ async function askToOpen<Value>(run: Run, action: BrowserAction<Value>, id: stri
   throw new LinkRequired(message, url);
 }
 
-function poll<Value>(run: Run, check: () => Promise<Value | undefined>, wait: number): Promise<Value | undefined> {
-  const deadline = Date.now() + wait;
-  return run.withoutTimeout(async () => {
-    for (let delay = POLL_MS.first; ; delay = Math.min(delay * POLL_MS.growth, POLL_MS.most)) {
-      run.throwIfEnded();
-      const found = await check();
-      if (found !== undefined || Date.now() >= deadline) return found;
-      await sleep(Math.min(delay, deadline - Date.now()), run.signal);
-    }
-  });
+function waitFor<Value>(run: Run, check: () => Promise<Value | undefined>, wait: number): Promise<Value | undefined> {
+  const checkUnlessEnded = (): Promise<Value | undefined> => {
+    run.throwIfEnded();
+    return check();
+  };
+  return run.withoutTimeout(() => poll(checkUnlessEnded, POLL_MS, wait, run.signal));
 }

@@ -1,5 +1,4 @@
 import { isUtf8 } from "node:buffer";
-import { isRecord } from "../../core/json.ts";
 import {
   backslashEscapes,
   entityEscapes,
@@ -7,9 +6,11 @@ import {
   escapePercent,
   escapeXml,
   percentEscapes,
-  rewriteBase64,
   unescape,
-} from "../encodings.ts";
+} from "../../core/encodings.ts";
+import { isRecord } from "../../core/json.ts";
+import { ValueSearch } from "../../core/value-search.ts";
+import { rewriteBase64 } from "../base64.ts";
 import { BlockedError } from "../net/rules.ts";
 import type { CarriedSecret, ScriptRequest } from "../protocol.ts";
 import {
@@ -22,7 +23,6 @@ import {
   type HiddenSecret,
   type Secrets,
 } from "../secrets.ts";
-import { ValueSearch } from "../value-search.ts";
 
 /** Writes a secret's value for one place in a request. `before` is the character in front of it. */
 type Escape = (secret: HiddenSecret, before: string) => string;

@@ -4,8 +4,8 @@ import { SetupError, ToolError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import type { OpenApiLocation } from "../../core/location.ts";
 import { didYouMean } from "../../core/spelling.ts";
+import { createMasker, MASK } from "../../core/value-search.ts";
 import { MIN_SECRET_LENGTH } from "../../sandbox/secrets.ts";
-import { ValueSearch } from "../../sandbox/value-search.ts";
 import { checkHeaders } from "../locations.ts";
 import { listOf, partOf, textOf, type ApiDocument, type Part } from "./document.ts";
 import type { Operation, Parameter } from "./operations.ts";
@@ -38,7 +38,6 @@ export interface Resolved extends Supplied {
 /** A header or a fixed value is a secret if its name says so. Masking one such as a version would garble replies. */
 const SECRET_NAME =
   /auth(?!or\b|or[_-])|token|secret|passw|cookie|session|signature|credential|(^|^x-.*|api|access|private|subscription)[_-]?key/i;
-export const MASK = "[secret]";
 
 export class Credentials {
   readonly #document: ApiDocument;
@@ -160,9 +159,7 @@ export function constantsOf(headers: Readonly<Record<string, unknown>>): Record<
 
 /** Returns a function that hides the secrets in a text, also where they are escaped or in base64. */
 export function masker(secrets: readonly string[], minLength = MIN_SECRET_LENGTH): (text: string) => string {
-  const values = [...new Set(secrets)].filter(({ length }) => length >= minLength);
-  const search = new ValueSearch(values.map((value) => ({ key: value, value })));
-  return (text) => search.replace(text, () => MASK);
+  return createMasker(secrets.filter(({ length }) => length >= minLength));
 }
 
 /** Returns the keys that a base URL has in its query. */

@@ -1,7 +1,7 @@
+import { escapePercent } from "../../core/encodings.ts";
 // Writes values in OpenAPI's styles, for paths, queries, headers, cookies and forms. Items are escaped, and then joined.
 import { getOwn } from "../../core/json.ts";
 import { isContainer, stringifyExact } from "../../core/numerals.ts";
-import { escapePercent } from "../../sandbox/encodings.ts";
 
 /** How a parameter, or a field of a form, is written. What the document leaves out is undefined. */
 export interface Encoding {

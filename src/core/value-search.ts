@@ -1,5 +1,8 @@
+import { bytesToHex, concatBytes } from "@noble/hashes/utils.js";
+import { fromUint8Array } from "js-base64";
 import {
   backslashEscapes,
+  decodeLeniently,
   entityEscapes,
   escapeJson,
   escapePercent,
@@ -9,6 +12,10 @@ import {
   unescape,
   type Escaping,
 } from "./encodings.ts";
+import { encodeText } from "./text.ts";
+
+/** Stands in a text for a secret that was removed. */
+export const MASK = "[secret]";
 
 export interface Target<Key> {
   readonly key: Key;
@@ -75,6 +82,12 @@ export class ValueSearch<Key> {
   }
 }
 
+/** Returns a function that replaces each of the secrets in a text with `MASK`. */
+export function createMasker(secrets: Iterable<string>): (text: string) => string {
+  const search = new ValueSearch(Array.from(new Set(secrets), (value) => ({ key: value, value })));
+  return (text) => search.replace(text, () => MASK);
+}
+
 /**
  * Lower-cases a text, and reads "+" as a space, as forms do. Each character keeps its position: "İ" is the only
  * one whose lower case is longer, and "Σ" the only one whose lower case depends on its neighbours.
@@ -96,11 +109,9 @@ function needlesOf<Key>({ key, value }: Target<Key>): Needle<Key>[] {
   // A request can carry any of these, and a server can escape or encode it again.
   const sent = new Set([value, trimmed].flatMap(sentSpellings));
   for (const spelling of sent) {
-    const bytes = Buffer.from(spelling);
-    // A server may read UTF-8 as Latin-1, or the other way round.
-    const misread = [bytes.toString("latin1"), Buffer.from(spelling, "latin1").toString()];
-    for (const text of [spelling, ...misread]) add(text, { isWord, margins: undefined });
-    if (bytes.length * 2 >= MIN_INFIX_LENGTH) add(bytes.toString("hex"), { isWord, margins: undefined });
+    const bytes = encodeText(spelling);
+    for (const text of [spelling, ...misreadSpellings(spelling)]) add(text, { isWord, margins: undefined });
+    if (bytes.length * 2 >= MIN_INFIX_LENGTH) add(bytesToHex(bytes), { isWord, margins: undefined });
     for (const { digits, margins } of base64Spellings(bytes)) add(digits, { isWord: false, margins });
   }
   return [...needles.values()];
@@ -111,16 +122,23 @@ function sentSpellings(value: string): string[] {
   return [value, percent, escapePercent(percent), escapeJson(value), escapeXml(value)];
 }
 
+/** A server may read UTF-8 as Latin-1, or the other way round. */
+function misreadSpellings(value: string): string[] {
+  const asLatin1 = Array.from(encodeText(value), (byte) => String.fromCharCode(byte)).join("");
+  const asUtf8 = decodeLeniently(Uint8Array.from(value.split(""), (unit) => unit.charCodeAt(0)));
+  return [asLatin1, asUtf8];
+}
+
 /** In base64 a value reads in one of three ways, by how many bytes come before it, as a user's name does in Basic auth. */
-function base64Spellings(bytes: Buffer): { digits: string; margins: [number, number] }[] {
+function base64Spellings(bytes: Uint8Array): { digits: string; margins: [number, number] }[] {
   const spellings = [0, 1, 2].flatMap((offset) => {
-    const shifted = Buffer.concat([Buffer.alloc(offset), bytes]);
+    const shifted = concatBytes(new Uint8Array(offset), bytes);
     // The digit at each end also depends on the neighbouring byte, unless the value ends with a group of three.
     const first = Math.ceil((offset * 4) / 3);
     const last = Math.floor((shifted.length * 4) / 3);
     const margins: [number, number] = [offset === 0 ? 0 : 1, shifted.length % 3 === 0 ? 0 : 1];
-    const encodings = ["base64", "base64url"] as const;
-    return encodings.map((encoding) => ({ digits: shifted.toString(encoding).slice(first, last), margins }));
+    const alphabets = [fromUint8Array(shifted), fromUint8Array(shifted, true)];
+    return alphabets.map((digits) => ({ digits: digits.slice(first, last), margins }));
   });
   return spellings.filter(({ digits }) => digits.length >= MIN_INFIX_LENGTH);
 }

@@ -1,5 +1,5 @@
 // The ways in which text is escaped or encoded in requests and replies.
-import { unescape as decodePercent } from "node:querystring";
+import { hexToBytes } from "@noble/hashes/utils.js";
 
 export interface Escaping {
   /** Matches one escape. It ignores case, since text is searched in lower case. */
@@ -11,9 +11,16 @@ const CONTROL_ESCAPES: Readonly<Record<string, string>> = { b: "\b", f: "\f", n:
 const NAMED_ENTITIES: Readonly<Record<string, string>> = { amp: "&", apos: "'", gt: ">", lt: "<", quot: '"' };
 const MAX_CODE_POINT = 0x10ffff;
 
+const lenientDecoder = /* @__PURE__ */ new TextDecoder("utf-8", { ignoreBOM: true });
+
+/** Reads bytes as a server does that replaces invalid UTF-8. */
+export function decodeLeniently(bytes: Uint8Array): string {
+  return lenientDecoder.decode(bytes);
+}
+
 export const percentEscapes: Escaping = {
   pattern: /%[0-7][\da-f]|%[cd][\da-f]%[89ab][\da-f]|%e[\da-f](?:%[89ab][\da-f]){2}|%f[0-4](?:%[89ab][\da-f]){3}/gi,
-  decode: (escape) => decodePercent(escape),
+  decode: (escape) => decodeLeniently(hexToBytes(escape.replaceAll("%", ""))),
 };
 
 /** The escapes of JSON, and of string literals in most languages. */
@@ -51,27 +58,4 @@ export function escapeXml(text: string): string {
 
 export function escapePercent(text: string): string {
   return encodeURIComponent(text.toWellFormed());
-}
-
-/** The first two alternatives skip an escape, whose last characters would else be taken for the start of a run. */
-const BASE64_RUN = /%(?!2[bf])[\da-f]{2}|\\[nrt]|((?:[\w+/-]|%2[bf])[\w+/-]*(?:%2[bf][\w+/-]*)*)((?:=|%3d){0,2})/gi;
-
-/**
- * Decodes each run of base64 or base64url in `text`, and encodes what `rewrite` makes of its bytes in the same style.
- * A run stays as it is if `rewrite` gives undefined. `isInUrl` says that "+", "/" and "=" have to be percent-encoded.
- */
-export function rewriteBase64(text: string, rewrite: (bytes: Buffer) => Buffer | undefined, isInUrl = false): string {
-  return text.replace(BASE64_RUN, (whole, run: string | undefined, padding: string) => {
-    if (run === undefined) return whole;
-    const digits = decodePercent(run);
-    const bytes = Buffer.from(digits, "base64");
-    const isUnpadded = padding === "" && digits.length % 4 !== 0;
-    const isUrlSafe = /[-_]/.test(digits) || (isUnpadded && !/[+/]/.test(digits));
-    const encoding = isUrlSafe ? "base64url" : "base64";
-    // Node skips what it cannot decode, and that would be lost.
-    if (!bytes.toString(encoding).startsWith(digits)) return whole;
-    const encoded = rewrite(bytes)?.toString(encoding);
-    if (encoded === undefined) return whole;
-    return isInUrl || whole.includes("%") ? escapePercent(encoded) : encoded;
-  });
 }
