@@ -198,12 +198,8 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
 
   /** Stores a request for a page or the command line. It returns only if the person approves while the call waits. */
   async function askElsewhere(binding: Binding, prompt: ConsentPrompt): Promise<void> {
-    const { consents, location } = store;
+    const { consents } = store;
     const newId = randomId(6);
-    if (location.isBinding && call.approvalUrl(newId) === undefined) {
-      const message = `${tool} needs the user's consent, and this client cannot ask for that. Use one that shows forms (MCP elicitation).`;
-      throw new ToolError(message, { reason: "unsupported" });
-    }
     // An agent's users are an app's customers, who have no command line.
     if (principal.via === "agent" && call.approvalUrl(newId) === undefined) {
       const cause = ask ? "its arguments are too long to show" : "the agent has not asked for it";

@@ -85,7 +85,7 @@ export interface StoreLocation {
   readonly address: string;
   readonly label: string;
   readonly isPostgres: boolean;
-  /** Whether it is a binding of the host, such as D1, which only the server itself can reach. */
+  /** Whether it is a D1 database, which a Worker reaches as a binding. */
   readonly isBinding?: boolean;
   /** The flag that names the store in a command. There is none if it would show a password or could not work. */
   readonly flag?: string | undefined;

@@ -223,12 +223,6 @@ test("services that take no env are opened once, at the first call", async () =>
   expect([await text("say"), await text("say")]).toEqual(["1", "1"]);
 });
 
-test("D1 refuses a client that cannot ask for consent, since no command can reach it", async () => {
-  const fetch = instances({ tools: { pay: tool({ consent: true, execute: () => "paid" }) }, store: d1() });
-  const { call } = await connectOfficial(MODERN, URL, {}, { fetch });
-  expect((await call("pay")).content[0].text).toContain("Use one that shows forms");
-});
-
 test("a long text whose rest cannot be stored says so, and has no link", async () => {
   const working = d1();
   const fail = () => ({ bind: () => ({ all: () => Promise.reject(new Error("The database is full.")) }) });

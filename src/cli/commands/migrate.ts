@@ -12,7 +12,8 @@ export default function migrate(flags: StoreFlags & { check?: boolean; renameFro
 async function bringUpToDate({ store, tasks }: OpenStore, isCheck: boolean): Promise<void> {
   const { label } = store.location;
   const found = isCheck ? await store.version() : (await store.open()).found;
-  if (!isCheck) await tasks.open();
+  // A Worker has no tasks.
+  if (!isCheck && !store.location.isBinding) await tasks.open();
   if (found === latestVersion) return print(`${label} is up to date (format ${found}).`);
   if (!isCheck) return print(`Migrated ${label} from format ${found} to ${latestVersion}.`);
   print(`${label} is at format ${found}, and needs migrating to ${latestVersion}.`);

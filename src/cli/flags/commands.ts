@@ -304,7 +304,7 @@ function addStoreCommand(parent: Command, usage: string, description: string): C
   return parent
     .command(usage)
     .description(description)
-    .option("--store <store>", STORE)
+    .option("--store <store>", `${STORE}; or d1://ACCOUNT_ID/DATABASE_ID`)
     .option("--from <folder>", 'the project (default: ".")')
     .option("--app <name>", "which of the store's apps (default: the project's)");
 }

@@ -26,6 +26,7 @@ import {
 import { createStore } from "../../store/drivers/open.ts";
 import type { Store } from "../../store/store.ts";
 import { printNote, UsageError } from "../terminal.ts";
+import { d1Driver, locateD1 } from "./d1.ts";
 import { loadEnvFile } from "./env-file.ts";
 import { guardProcess } from "./sources.ts";
 
@@ -147,7 +148,7 @@ async function ownTarget(flags: StoreFlags): Promise<StoreTarget | undefined> {
   const { root, app } = await findHome(resolve(flags.from ?? "."));
   const home = { ...NO_HOME, root };
   const config = app?.config ?? {};
-  const location = locateStore(flags.store, config.store, home);
+  const location = locateD1(flags.store) ?? locateStore(flags.store, config.store, home);
   return root === undefined && location.isDefault ? undefined : { location, home, config };
 }
 
@@ -188,7 +189,7 @@ function ownName(target: StoreTarget): string | undefined {
 
 /** Returns the apps in a store. State that no app has claimed counts as one, if there is any. */
 async function appsIn({ location }: StoreTarget): Promise<AppRow[]> {
-  const store = createStore(location, stderrLogger);
+  const store = storeAt(location);
   try {
     const apps = store.exists ? await store.apps.list() : [];
     const unclaimed = apps.find(({ name }) => name === UNCLAIMED);
@@ -208,9 +209,9 @@ function chooseAll(target: StoreTarget, apps: readonly AppRow[], flags: StoreFla
   return possible.length > 0 ? possible : [ABSENT_APP];
 }
 
-/** A project's own store may have been used under an earlier name of its folder, or under one that a program gave it. */
+/** A project's own store may have been used under an earlier name of its folder, or under one that a program or a Worker gave it. */
 function mayBeAnyApp({ home, location, config }: StoreTarget): boolean {
-  return home.root === undefined || (location.isDefault && config.name === undefined);
+  return home.root === undefined || ((location.isDefault || location.isBinding === true) && config.name === undefined);
 }
 
 function chooseOne(target: StoreTarget, apps: readonly AppRow[], flags: StoreFlags): AppChoice {
@@ -235,12 +236,16 @@ function namesOf(apps: readonly AppRow[]): string {
   return apps.map(({ name }) => JSON.stringify(name)).join(", ") || "none";
 }
 
+function storeAt(location: StoreLocation, app?: AppIdentity | string): Store {
+  return createStore(location, stderrLogger, { app, driver: location.isBinding ? d1Driver(location) : undefined });
+}
+
 async function withOpenStore<Result>(
   { location, home, config }: StoreTarget,
   app: AppChoice,
   work: Work<Result>,
 ): Promise<Result> {
-  const store = createStore(location, stderrLogger, { app: "id" in app ? app.id : app.identity });
+  const store = storeAt(location, "id" in app ? app.id : app.identity);
   const audit = config.audit ? createAudit(openAuditFile(config.audit, home), stderrLogger) : undefined;
   const limits = resolveLimits(config.limits);
   const tasks = new TaskQueue(store, limits, stderrLogger);

@@ -11,14 +11,16 @@ interface CreateStoreOptions {
   readonly app?: AppIdentity | string | undefined;
   /** If the default store cannot be written, sessions, consent and counts of calls are kept in memory. */
   readonly fallsBackToMemory?: boolean;
+  /** The driver for a location that is neither a SQLite file nor PostgreSQL. */
+  readonly driver?: StoreDriver | undefined;
 }
 
 /** Returns a store on the driver that its location needs. The driver is loaded when the store is first used. */
 export function createStore(location: StoreLocation, log: Logger, options: CreateStoreOptions = {}): Store {
   const { app = FIRST_APP, fallsBackToMemory = false } = options;
-  const driver: StoreDriver = location.isPostgres
-    ? { exists: () => true, connect: async () => (await import("./postgres.ts")).openPostgres(location.address, log) }
-    : fileDriver(location, log, fallsBackToMemory);
+  const driver =
+    options.driver ??
+    (location.isPostgres ? postgresDriver(location, log) : fileDriver(location, log, fallsBackToMemory));
   let secrets: Promise<string> | undefined;
   const isInMemory = (): boolean => location.address === ":memory:" || driver.notDurableReason !== undefined;
   driver.secrets = () =>
@@ -28,6 +30,10 @@ export function createStore(location: StoreLocation, log: Logger, options: Creat
     const registration = { name: appName(app, location), isNamed: app.name !== undefined, tools: app.tools };
     return apps.register(registration, location, log);
   });
+}
+
+function postgresDriver({ address }: StoreLocation, log: Logger): StoreDriver {
+  return { exists: () => true, connect: async () => (await import("./postgres.ts")).openPostgres(address, log) };
 }
 
 /** Opens a SQLite file, after making its folder. */
