@@ -7,7 +7,6 @@ export const shop = await createToolset(import.meta.dirname);
 /** Answers one request of a chat, and returns the messages to add to it. A refund stops at a request for approval. */
 export async function reply(model: LanguageModel, customer: string, messages: ModelMessage[]): Promise<ModelMessage[]> {
   const toolset = shop.as({ id: customer });
-  await toolset.recordDenials(messages);
   const { responseMessages } = await generateText({
     model,
     messages,

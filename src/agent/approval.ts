@@ -12,6 +12,7 @@ import { digest } from "../core/crypto.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
 import { getOwn } from "../core/json.ts";
 import { expiryAfter } from "../core/limits.ts";
+import { isViewOnly } from "../core/view.ts";
 import { FORWARDING_TOOLS } from "../features/search/tools.ts";
 import { authorsQuestion } from "../runtime/call/consent-message.ts";
 import { consentSubjectOf } from "../runtime/call/consent.ts";
@@ -31,7 +32,7 @@ export interface ModelCall {
 }
 
 /** What a stored request keeps of its call, by which a denial finds it. */
-export interface AskedCall {
+interface AskedCall {
   readonly callId: string;
   readonly name: string;
 }
@@ -41,6 +42,9 @@ interface Guarded {
   readonly subject: ApprovalSubject;
   readonly shown: object;
 }
+
+/** The denials that each runtime is still writing. Nothing waits for a framework's event, so what follows one waits here. */
+const pendingDenials = new WeakMap<Runtime, Promise<void>>();
 
 /** The approvals of one user's calls. No method rejects, since that would end the agent's whole run. */
 export class FrameworkApprovals {
@@ -63,6 +67,7 @@ export class FrameworkApprovals {
   /** Stores the request that an approval of the call will use up. It must be called only for a new call of the model. */
   async open(call: ModelCall): Promise<void> {
     const { store, limits } = this.#runtime;
+    await pendingDenials.get(this.#runtime);
     await this.#ifGuarded(call, async ({ subject }) => {
       const binding = this.#bind(call, subject);
       const expires_at = expiryAfter(limits.approvalTtl);
@@ -72,7 +77,14 @@ export class FrameworkApprovals {
   }
 
   /** Removes the stored requests of the calls that the user has denied, so that no approval can follow, and audits each once. */
-  async recordDenials(isDenied: (call: AskedCall) => boolean): Promise<void> {
+  recordDenials(isDenied: (call: AskedCall) => boolean): Promise<void> {
+    const earlier = pendingDenials.get(this.#runtime) ?? Promise.resolve();
+    const recorded = earlier.then(() => this.#removeDenied(isDenied));
+    pendingDenials.set(this.#runtime, recorded);
+    return recorded;
+  }
+
+  async #removeDenied(isDenied: (call: AskedCall) => boolean): Promise<void> {
     const { store, deps, log } = this.#runtime;
     const requester = { principal: this.#principal, client: this.#client };
     try {
@@ -102,6 +114,7 @@ export class FrameworkApprovals {
   taker(call: ModelCall, isApproved: boolean): CallRequest["takeApproval"] {
     return async (subject) => {
       const binding = this.#bind(call, subject);
+      await pendingDenials.get(this.#runtime);
       const wasOpen = await this.#runtime.store.consents.takeAsked(binding.digest, binding);
       if (!isApproved) return undefined;
       return wasOpen ? "confirmed" : "rejected";
@@ -142,7 +155,8 @@ export class FrameworkApprovals {
     const inner = parsed.args as { name: string; arguments?: Record<string, unknown> };
     const raw = this.#runtime.visibleTo({ ...this.#principal, target: "raw" });
     const found = raw.tool(inner.name) ?? this.#runtime.visibleTo(this.#principal).tool(inner.name);
-    if (!found || found.entry.isClientOnly) return undefined;
+    // The call itself refuses each of these, so the user is not asked.
+    if (!found || found.entry.isClientOnly || isViewOnly(found.listing)) return undefined;
     if (entry.definition.readOnly && found.entry.arguments.effect !== "read") return undefined;
     return this.#findGuarded(raw.tool(found.entry.name), inner.arguments ?? {});
   }

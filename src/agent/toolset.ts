@@ -57,7 +57,7 @@ export interface Toolset {
   readonly aiSdk: (options?: AiSdkOptions) => Record<string, AiSdkTool>;
   /** Returns the `toolApproval` for the Vercel AI SDK. Give it the same options as `aiSdk()`. */
   readonly aiSdkApproval: (options?: AiSdkOptions) => AiSdkApproval;
-  /** Audits the user's denials in the Vercel AI SDK's `messages`, and makes them final. That SDK tells no tool of one. */
+  /** Audits the denials in the Vercel AI SDK's `messages`, and makes them final. A run that traces its inputs does that itself. */
   readonly recordDenials: (messages: readonly { readonly role: string; readonly content: unknown }[]) => Promise<void>;
   /** Returns the `tools` for an agent of the OpenAI Agents SDK. */
   readonly openaiAgents: (options?: StrictOptions) => OpenAiAgentsTool[];
@@ -154,7 +154,7 @@ function toolsetFor(
       // The messages of `useChat` have `parts`, and their denials would be missed without a word.
       if (!Array.isArray(messages) || messages.some((message) => getOwn(message, "content") === undefined))
         throw new SetupError("recordDenials() takes the model's messages, as convertToModelMessages() gives them.");
-      await recordAiSdkDenials(toolsFor(), messages);
+      await recordAiSdkDenials(toolsFor().approvals, messages);
     },
     openaiAgents: (options = {}) => toOpenAiAgentsTools(providerTools("openaiAgents()", "openai", options), options),
     openaiResponses: (options = {}) =>

@@ -44,6 +44,39 @@ describe("in the AI SDK", () => {
     expect(paid).toEqual([]);
   });
 
+  const runs = {
+    generateText: (tools, messages) => generate(tools, [], { messages }),
+    streamText: (tools, messages) => streamText({ model: mockModel(), messages, tools }).consumeStream(),
+    "generateText with copied tools": ({ pay }, messages) => generate({ pay: { ...pay } }, [], { messages }),
+  };
+  describe.each(storeKinds)("on %s", (kind) => {
+    test.each(Object.keys(runs))("a denial that %s is given is audited, and no approval can follow it", async (run) => {
+      const { toolset, paid } = await setUp({ store: await emptyStore(kind) });
+      const asked = await generate(toolset.aiSdk(), [PAY]);
+      await runs[run](toolset.aiSdk(), answered(asked, false));
+      const { outputs } = await generate(toolset.aiSdk(), [], { messages: answered(asked) });
+      expect(outputs[0].value).toMatch(REFUSED);
+      expect(paid).toEqual([]);
+      expect(toolset.audited()[0]).toMatchObject({ event: "consent", name: "pay", outcome: "declined", user: "ada" });
+    });
+
+    test("a denial does not count against the same call, if the model makes it again in that run", async () => {
+      const { toolset, paid } = await setUp({ store: await emptyStore(kind) });
+      const denied = answered(await generate(toolset.aiSdk(), [PAY]), false);
+      const messages = answered(await generate(toolset.aiSdk(), [PAY], { messages: denied }));
+      await generate(toolset.aiSdk(), [], { messages });
+      expect(paid).toEqual([["ada", 5]]);
+    });
+  });
+
+  test("a denial in another user's run leaves the request open", async () => {
+    const { toolset, paid } = await setUp();
+    const asked = await generate(toolset.aiSdk(), [PAY]);
+    await generate(toolset.as({ id: "bob" }).aiSdk(), [], { messages: answered(asked, false) });
+    await generate(toolset.aiSdk(), [], { messages: answered(asked) });
+    expect(paid).toEqual([["ada", 5]]);
+  });
+
   test.each(storeKinds)("recordDenials audits a denial once, and no approval can follow it, on %s", async (kind) => {
     const { toolset, paid } = await setUp({ store: await emptyStore(kind) });
     const asked = await generate(toolset.aiSdk(), [[...PAY, ["pay", { amount: 6 }]]]);

@@ -1,9 +1,10 @@
+import { subscribe } from "node:diagnostics_channel";
 import type { ContentBlock, ToolResult } from "../../core/content.ts";
 import type { Progress } from "../../core/context.ts";
 import { getOwn, isRecord, omitUndefined } from "../../core/json.ts";
 import { isIntegerText, mapNumerals } from "../../core/numerals.ts";
 import type { Target } from "../../core/target.ts";
-import type { ModelCall } from "../approval.ts";
+import type { FrameworkApprovals, ModelCall } from "../approval.ts";
 import { IMAGES_AND_PDF, isAllText, joinText, toModelParts, type MediaOptions } from "../model-content.ts";
 import type { Declaration, ModelTools } from "../model-tools.ts";
 
@@ -69,22 +70,50 @@ export type AiSdkApproval = Record<
 /** How many progress updates wait for a slow reader. Older ones are dropped. */
 const MAX_QUEUED_UPDATES = 100;
 
+/** The start events of the SDK's tracing channel, `ai:telemetry`. */
+const RUN_START_CHANNEL = "tracing:ai:telemetry:start";
+/** Where a tool that may need an approval keeps those of its user. An app's copy of the tool has them too. */
+const APPROVALS = Symbol("approvals");
+
+let isWatching = false;
+
 export function toAiSdkTools(tools: ModelTools, { media = true }: AiSdkOptions): Record<string, AiSdkTool> {
   const toTool = ({ name, description, parameters }: Declaration): AiSdkTool => ({
     description,
     // The SDK passes this kind of schema on unchanged, and leaves validation to us, so that near misses can be repaired.
     inputSchema: { [Symbol.for("vercel.ai.schema")]: true, jsonSchema: parameters, validate: undefined } as never,
     strict: tools.isStrict,
-    ...(tools.approvals.mayAsk(name) && {
-      // The SDK calls this only for a new call, whereas it calls `needsApproval` for one in a history too.
-      onInputAvailable: ({ toolCallId, input }) => tools.approvals.open({ id: toolCallId, name, input }),
-      needsApproval: async (input, { toolCallId }) =>
-        (await tools.approvals.question({ id: toolCallId, name, input })) !== undefined,
-    }),
+    ...(tools.approvals.mayAsk(name) && approvalMembers(tools.approvals, name)),
     execute: (input, context) => execute(tools, { id: context.toolCallId, name, input }, context),
     toModelOutput: ({ output }) => toModelOutput(output, media ? IMAGES_AND_PDF : []),
   });
   return Object.fromEntries(tools.declarations().map((declaration) => [declaration.name, toTool(declaration)]));
+}
+
+function approvalMembers(approvals: FrameworkApprovals, name: string): Partial<AiSdkTool> {
+  watchRuns();
+  return {
+    [APPROVALS]: approvals,
+    // The SDK calls this only for a new call, whereas it calls `needsApproval` for one in a history too.
+    onInputAvailable: ({ toolCallId, input }) => approvals.open({ id: toolCallId, name, input }),
+    needsApproval: async (input, { toolCallId }) =>
+      (await approvals.question({ id: toolCallId, name, input })) !== undefined,
+  } as Partial<AiSdkTool>;
+}
+
+/** The SDK calls no function of a tool for a denial. But it publishes the messages and tools of each run that starts. */
+function watchRuns(): void {
+  if (isWatching) return;
+  isWatching = true;
+  subscribe(RUN_START_CHANNEL, (message) => {
+    const { type, event } = message as { type?: string; event?: { messages?: unknown; tools?: unknown } };
+    const isRun = type === "generateText" || type === "streamText";
+    if (!isRun || !Array.isArray(event?.messages) || !isRecord(event.tools)) return;
+    const tools = Object.values(event.tools) as ({ [APPROVALS]?: FrameworkApprovals } | undefined)[];
+    for (const approvals of new Set(tools.map((tool) => tool?.[APPROVALS]))) {
+      if (approvals) void recordAiSdkDenials(approvals, event.messages);
+    }
+  });
 }
 
 export function toAiSdkApproval(tools: ModelTools): AiSdkApproval {
@@ -99,7 +128,7 @@ export function toAiSdkApproval(tools: ModelTools): AiSdkApproval {
 }
 
 /** Records the denials that the model has not read yet. An older one may share its call's id with a new request. */
-export async function recordAiSdkDenials(tools: ModelTools, messages: readonly unknown[]): Promise<void> {
+export async function recordAiSdkDenials(approvals: FrameworkApprovals, messages: readonly unknown[]): Promise<void> {
   const lastTurn = messages.findLastIndex((message) => getOwn(message, "role") === "assistant");
   const denials = messages
     .slice(lastTurn + 1)
@@ -111,7 +140,7 @@ export async function recordAiSdkDenials(tools: ModelTools, messages: readonly u
   const requests = turn.filter((part) => approvalIds.has(part["approvalId"]));
   const callIds = new Set(requests.map((part) => part["toolCallId"]));
   const calls = turn.filter((part) => callIds.has(part["toolCallId"]));
-  await tools.approvals.recordDenials(({ callId, name }) =>
+  await approvals.recordDenials(({ callId, name }) =>
     calls.some((part) => part["toolCallId"] === callId && part["toolName"] === name),
   );
 }
