@@ -222,6 +222,12 @@ describe("a mistake stops the start, and names its line", () => {
     [{ tool: { files_delete: false } }, /:2: .* Did you mean "tools"/],
     [{ perms: { files_delete: "deny" } }, /:2: The denial in "perms" has no effect/],
     [{ agent: { build: { permisson: {} } } }, /:4: .* Did you mean "permission"/],
+    [{ agent: { build: { perms: { edit: { "private/*": "deny" } } } } }, /:4: The denial in "perms"/],
+    [{ agent: { build: { rules: [rule("edit", "*", "deny")] } } }, /:4: The denial in "rules"/],
+    [{ agent: { build: { access: { files_delete: { "*": "deny" } } } } }, /:4: The denial in "access"/],
+    [{ agent: { biuld: { permission: "deny" } } }, /:3: .* Did you mean "build"/],
+    [{ agents: { Build: { tools: { files_delete: false } } } }, /:3: .* Did you mean "build"/],
+    [{ agent: { permission: { files_delete: "deny" } } }, /:3: The denial in "permission" .* an agent's name/],
     [{ tool_output: { maxLines: 5 } }, /:3: .* Did you mean "max_lines"/],
     [{ permissions: { files_delete: "deny" } }, /:2: "permissions" must be a list/],
     [{ permission: [] }, /:2: A list of rules goes under "permissions"/],
@@ -252,6 +258,17 @@ describe("a mistake stops the start, and names its line", () => {
     await expect(loadProject(project({}))).rejects.toThrow(message);
   });
 
+  test.each([
+    ["permisson:\n  files_delete: deny", /build.md:3: .* Did you mean "permission"/],
+    ["perms:\n  files_delete: deny", /build.md:3: The denial in "perms"/],
+    ['rules:\n  edit:\n    "private/*": "deny"', /build.md:3: The denial in "rules"/],
+    ["files_delete: deny", /build.md:3: The denial in "files_delete"/],
+    ["access: { files_delete: deny }", /build.md:3: The denial in "access"/],
+  ])("in an agent's Markdown file: %j", async (lines, message) => {
+    const file = `---\ndescription: Builds: all of it\n${lines}\n---\nText`;
+    await expect(loadProject(project({}, { ".opencode/agents/build.md": file }))).rejects.toThrow(message);
+  });
+
   test("without quoting what was filled in", async () => {
     vi.stubEnv("EFFECT", "swordfish");
     await expect(loadProject(project({ permission: "{env:EFFECT}" }))).rejects.toThrow('not "{env:EFFECT}"');
@@ -265,6 +282,17 @@ test("rules for other tools, and the agents' other settings, are left alone", as
     permission: { webfetch: "deny", lint: "deny", "github_*": "ask", "fil*_move": "deny", files_move: "deny" },
   });
   expect(await served(root)).toEqual(["change", "files_delete"]);
+});
+
+test("a provider's option, a description and another agent's rules are not taken for lost denials", async () => {
+  const options = { provider: { data_collection: "deny" } };
+  const settings = {
+    provider: { acme: { models: { large: { options } } } },
+    agent: { build: { options, ...options }, builds: { permission: "deny" }, plan: { permission: "deny" } },
+    mode: { plan: { permission: { edit: "deny" } } },
+  };
+  const file = "---\ndescription: Review: approve or deny\noptions:\n  provider:\n    data_collection: deny\n---\n";
+  expect(await served(project(settings, { ".opencode/agents/build.md": file }))).toEqual(["change", "files_delete"]);
 });
 
 test("a rule may name a tool whose file failed to load", async () => {

@@ -6,18 +6,20 @@ import { dirname, join, resolve } from "node:path";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { isRecord } from "../../core/json.ts";
 import { closest } from "../../core/spelling.ts";
+import { valueAt } from "../../schema/values.ts";
 import { parseJsonc, parseYaml, readLocated, type JsoncFile, type KeyPath } from "../data-file.ts";
 import { LocatedError } from "../load-error.ts";
 import { ancestry, displayPath, isFolder } from "../paths.ts";
 import { lineAt, readTextFile } from "../text-file.ts";
 import { agentFolders, agents, basesOf, globalFolders, homeFolders } from "./folders.ts";
-import { ruleKeys, usedPaths, valueAt, type SettingsDocument } from "./settings-format.ts";
+import { ruleKeys, usedPaths, type SettingsDocument } from "./settings-format.ts";
 
 const REFERENCE = /\{(env|file):([^{}\n]+)\}/g;
 const STRING_COMMENT_OR_REFERENCE = new RegExp(
   String.raw`"(?:\\.|[^"\\\n])*"|//.*|/\*[^]*?\*/|${REFERENCE.source}`,
   "g",
 );
+const YAML_DENIAL = /:\s*["']?deny["']?\s*([,}#]|$)/m;
 
 /** Returns every settings document that an agent would read if it were started in `root`, the weakest first. */
 export function findSettings(root: string, home: boolean): SettingsDocument[] {
@@ -78,12 +80,13 @@ export function agentFiles(root: string, name: string): string[] {
   return existing(folders.flatMap((folder) => kinds.map((kind) => join(folder, kind, `${name}.md`))));
 }
 
-/** Only the keys that are about rules are parsed, since the agents accept a `description` that is not valid YAML. */
+/** Only the keys that may hold rules are parsed, since the agents accept a `description` that is not valid YAML. */
 export function readAgentFile(file: string): SettingsDocument {
   const [, frontMatter = ""] = /^---[ \t]*(\r?\n[^]*?)\r?\n---/.exec(readTextFile(file)) ?? [];
   const blocks = frontMatter.split(/^(?=["']?\w)/m).map((block) => {
     const key = /\w+/.exec(block)?.[0] ?? "";
-    return closest(key, ruleKeys) ? block : block.replace(/.+/g, "");
+    const mayHoldRules = closest(key, ruleKeys) !== undefined || (key !== "description" && YAML_DENIAL.test(block));
+    return mayHoldRules ? block : block.replace(/.+/g, "");
   });
   return { ...parseYaml(blocks.join(""), displayPath(file)), fillIn: (text) => text, filledFrom: new Set() };
 }

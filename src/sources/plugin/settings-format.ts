@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import type { TextLimits } from "../../core/content.ts";
 import { isRecord, getOwn, preview } from "../../core/json.ts";
 import { closest, didYouMean } from "../../core/spelling.ts";
+import { valueAt } from "../../schema/values.ts";
 import type { DataFile, KeyPath } from "../data-file.ts";
 import { actions, permissionOf, type Action, type Rule } from "./permissions.ts";
 
@@ -26,12 +27,14 @@ export type RuleLists = Readonly<Record<(typeof ruleKeys)[number], readonly Writ
 
 export const ruleKeys = ["tools", "permission", "permissions"] as const;
 /** The keys that map an agent's name to its own settings. */
-export const agentKeys = ["agent", "mode", "agents"] as const;
+const agentKeys = ["agent", "mode", "agents"] as const;
 const limitNames = { max_lines: "textLines", max_bytes: "textBytes" } as const;
 const policyPaths = [["experimental", "policies"], ["policies"]] as const;
 const topKeys = [...ruleKeys, "tool_output", "policies", "default_agent"];
 /** The actions of a policy that are about tools. Others are about providers, skills and the like. */
 const toolActions = ["tool.use", "permission"];
+/** The keys whose values go to a model's provider, where "deny" is no rule for a tool. */
+const providerKeys = ["provider", "options"];
 
 /** Returns the path of each member of a document that we read. Its other members may hold logins. */
 export function usedPaths({ value }: DataFile): KeyPath[] {
@@ -42,10 +45,6 @@ export function usedPaths({ value }: DataFile): KeyPath[] {
   return paths.filter((path) => valueAt(value, path) !== undefined);
 }
 
-export function valueAt(value: unknown, path: KeyPath): unknown {
-  return path.reduce(getOwn, value);
-}
-
 /** Returns the rules at the top of `document`, or those of the agent at the path `at`. */
 export function readRules(document: SettingsDocument, at: KeyPath = []): RuleLists {
   checkKeys(document, at, at.length === 0 ? [...topKeys, "agent", "agents"] : ruleKeys);
@@ -54,6 +53,29 @@ export function readRules(document: SettingsDocument, at: KeyPath = []): RuleLis
     permission: readPermissionMap(document, [...at, "permission"]),
     permissions: readRuleList(document, [...at, "permissions"], actions),
   };
+}
+
+/** Returns the rules of the agent `name`, under each of `agentKeys`. Throws for rules that were meant for it but miss it. */
+export function readAgentRules(document: SettingsDocument, name: string): RuleLists[] {
+  for (const key of agentKeys) checkAgentNames(document, key, name);
+  return agentKeys.map((key) => readRules(document, [key, name]));
+}
+
+function checkAgentNames(document: SettingsDocument, key: string, wanted: string): void {
+  const agents = document.value[key];
+  if (!isRecord(agents)) return;
+  for (const [name, settings] of Object.entries(agents)) {
+    if (/^permissions?$/.test(name) && holdsDenial(settings)) {
+      const fix = `Put it under an agent's name, such as ${preview(wanted)}.`;
+      throw document.mistake([key, name], `The denial in "${name}" has no effect. ${fix}`);
+    }
+    // A digit marks an alternative that the user switches to, such as build2.
+    const isMisspelt = !Object.hasOwn(agents, wanted) && !/\d/.test(name) && closest(name, [wanted]) !== undefined;
+    if (isMisspelt && ruleKeys.some((rules) => getOwn(settings, rules) !== undefined)) {
+      const fix = `Did you mean ${preview(wanted)}? If not, add ${preview(wanted)}: {} beside it.`;
+      throw document.mistake([key, name], `The rules of the agent ${preview(name)} would be ignored. ${fix}`);
+    }
+  }
 }
 
 /** Returns the policies of opencode 2 that are about tools. Each names its resource as `permission:pattern`. */
@@ -89,14 +111,17 @@ function checkKeys(document: SettingsDocument, at: KeyPath, known: readonly stri
     if (known.includes(key)) continue;
     const hint = didYouMean(key, known);
     if (hint) throw document.mistake([...at, key], `There is no setting ${preview(key)}.${hint}`);
-    if (holdsDenial(value))
+    if (!providerKeys.includes(key) && holdsDenial(value))
       throw document.mistake([...at, key], `The denial in ${preview(key)} has no effect. Put it under "permission".`);
   }
 }
 
+/** Whether a value denies something in one of the forms of a rule: everything, a name, a name's pattern, or in a list. */
 function holdsDenial(value: unknown): boolean {
-  const members = typeof value === "object" ? Object.values(value ?? {}) : [value];
-  return members.includes("deny");
+  const deniesPart = (rule: object): boolean =>
+    Object.entries(rule).some(([key, action]) => action === "deny" && (key === "effect" || /[^\w-]/.test(key)));
+  const members: unknown[] = typeof value === "object" ? Object.values(value ?? {}) : [value];
+  return members.some((member) => member === "deny" || (isRecord(member) && deniesPart(member)));
 }
 
 /** `tools` is the oldest form: `{ "deploy": false }`. */

@@ -1,10 +1,10 @@
 import type { TextLimits } from "../../core/content.ts";
 import { isInside } from "../paths.ts";
 import { worktreeOf } from "./folders.ts";
-import type { Rule, RuleSet } from "./permissions.ts";
+import { permissionOf, type Rule, type RuleSet } from "./permissions.ts";
 import { agentFiles, findSettings, projectSettingsFiles, readAgentFile, readSettingsFile } from "./settings-files.ts";
 import {
-  agentKeys,
+  readAgentRules,
   readLimits,
   readPolicies,
   readRules,
@@ -23,7 +23,6 @@ export interface Settings {
 
 /** The permissions that opencode 2 has renamed, each with its other name. */
 const synonyms = new Map(Object.entries({ bash: "shell", shell: "bash", task: "subagent", subagent: "task" }));
-const editPermissions = ["write", "patch", "apply_patch"];
 
 /** Reads the settings for the project at `root`. Throws if one is broken, since what it denies is then unknown. */
 export function readSettings(root: string, home: boolean): Settings {
@@ -79,10 +78,6 @@ function defaultAgent(documents: readonly SettingsDocument[]): string {
   return document ? document.fillIn(document.value["default_agent"] as string, ["default_agent"]) : "build";
 }
 
-function readAgentRules(document: SettingsDocument, agent: string): RuleLists[] {
-  return agentKeys.map((key) => readRules(document, [key, agent]));
-}
-
 /** Combines rules as opencode 2 does if any file has its key `permissions`, and else as opencode 1 does. */
 function combine(lists: readonly RuleLists[]): Rule[] {
   if (lists.some(({ permissions }) => permissions.length > 0)) return withSynonyms(lists.flatMap(inOrder));
@@ -110,7 +105,7 @@ function merge(rules: readonly WrittenRule[]): Map<string, Map<string, WrittenRu
 /** A tool may ask for a permission under its name in either version. */
 function withSynonyms(rules: readonly Rule[]): Rule[] {
   return rules.flatMap((rule) => {
-    const other = editPermissions.includes(rule.permission) ? "edit" : synonyms.get(rule.permission);
-    return other ? [rule, { ...rule, permission: other }] : [rule];
+    const other = synonyms.get(rule.permission) ?? permissionOf(rule.permission);
+    return other === rule.permission ? [rule] : [rule, { ...rule, permission: other }];
   });
 }
