@@ -402,6 +402,24 @@ describe("credentials", () => {
     expect((await sent({ body: { card: "1" } })).text).toBe('{"card":"1","owner":"u"}');
   });
 
+  test.each([
+    ["application/json", [{ owner: "x" }]],
+    ["application/x-www-form-urlencoded", "owner=x"],
+  ])("a body of type %s that is no object cannot go round a fixed property", async (type, body) => {
+    const one = object({ owner: string });
+    const document = post({ oneOf: [one, { type: "array", items: one }, string] }, { type });
+    const { client, requests } = await importApi(document, { location: { fixed: { owner: "u" } } });
+    expect((await client.call("run", { body })).text).toMatch(/body must be an object/);
+    expect(requests).toEqual([]);
+  });
+
+  test("a body that is one argument cannot repeat a fixed parameter", async () => {
+    const document = post({ type: "object" }, { parameters: [{ name: "tenant", in: "query" }] });
+    const { client, requests } = await importApi(document, { location: { fixed: { tenant: "t" } } });
+    expect((await client.call("run", { body: { tenant: "x" } })).text).toMatch(/set by the server/);
+    expect(requests).toEqual([]);
+  });
+
   test("a redirect to another origin carries none", async () => {
     const other = await mockApi();
     const location = { credentials: { main: KEY }, allowHosts: [new URL(other.url).host] };

@@ -54,7 +54,17 @@ export function nextHop(hop: Hop, status: number, location: string | null): Hop 
 }
 
 function needsOptIn(reason: string, url: URL): BlockedError {
-  return new BlockedError(`Blocked: ${reason}. To allow it, pass --allow-host ${url.hostname}:${portOf(url)}`);
+  return new BlockedError(`Blocked: ${reason}. To allow it, pass --allow-host ${hostOf(url)}`);
+}
+
+/** Returns a URL's host as HOST:PORT, which is how one is allowed. */
+export function hostOf(url: URL): string {
+  return `${url.hostname}:${portOf(url)}`;
+}
+
+/** Whether a path has a ".." segment, even an escaped one. Many servers decode a slash before they resolve the path. */
+export function hasParentSegment(path: string): boolean {
+  return path.split(/\/|%2f|%5c/i).some((segment) => /^(\.|%2e){2}$/i.test(segment));
 }
 
 /** Tests whether a URL's host is one of `hosts`, each written HOST or HOST:PORT. Names are not resolved for this. */

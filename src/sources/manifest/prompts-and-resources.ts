@@ -7,6 +7,7 @@ import { messageOf, SetupError, ToolError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import type { Prompt } from "../../core/prompt.ts";
 import type { Resource } from "../../core/resource.ts";
+import { hasParentSegment } from "../../sandbox/net/rules.ts";
 import { fromArguments } from "../listed.ts";
 import { toFileOrUrl, type FileOrUrl } from "./file-or-url.ts";
 import type { Reader } from "./reader.ts";
@@ -89,8 +90,7 @@ function resolveFilled(template: string, values: PromptArguments, folder: string
 
 /** Whether `url` stays in the folder of `fixed`. If the host is a placeholder too, only the network rules apply. */
 function isUrlWithin(url: URL, fixed: string): boolean {
-  // Many servers decode a slash before they resolve "..".
-  if (url.pathname.split(/\/|%2f|%5c/i).some((name) => /^(\.|%2e){2}$/i.test(name))) return false;
+  if (hasParentSegment(url.pathname)) return false;
   return !/^https?:\/\/[^/]+\//i.test(fixed) || url.href.startsWith(new URL(".", fixed).href);
 }
 

@@ -1,11 +1,11 @@
 // Lays an operation's parameters and body out as one flat set of arguments, and keeps the way back.
 import { getOwn, isRecord, omitUndefined } from "../../core/json.ts";
 import { unusedName } from "../../schema/lower/names.ts";
-import { typesOf } from "../../schema/tree.ts";
+import { propertiesOf, typesOf } from "../../schema/tree.ts";
 import { addToGroup } from "../../schema/values.ts";
 import { listOf, textOf, Unsupported, type ApiDocument, type Part } from "./document.ts";
 import type { Body, Parameter } from "./operations.ts";
-import { FILE_SCHEMA, hasSubtypes, isFileSchema, partsOf, propertiesOf, readOnlyNames, UNIONS } from "./schemas.ts";
+import { FILE_SCHEMA, hasSubtypes, isFileSchema, partsOf, readOnlyNames, UNIONS } from "./schemas.ts";
 
 export interface BodyLayout extends Body {
   /** Whether each property is an argument of its own. Otherwise the argument `body` is all of it. */

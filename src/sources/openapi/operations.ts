@@ -134,7 +134,7 @@ export function readInputs(document: ApiDocument, operation: Operation): { param
 function readParameter(document: ApiDocument, part: Part): Parameter {
   const place = PLACES.find((known) => known === part["in"]);
   if (!place)
-    throw new Unsupported(`The parameter ${preview(part["name"])} is in ${preview(part["in"])}, which is no place.`);
+    throw new Unsupported(`The parameter ${preview(part["name"])} has the unknown location ${preview(part["in"])}.`);
   const [content] = Object.entries(partOf(part["content"]));
   const media = document.resolve(content?.[1]);
   const schema = partOf(part["schema"] ?? (content ? media["schema"] : swaggerSchema(part)));

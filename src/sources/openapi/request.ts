@@ -4,7 +4,7 @@ import { ToolError } from "../../core/errors.ts";
 import { getOwn, isRecord, preview } from "../../core/json.ts";
 import { isContainer, stringifyExact } from "../../core/numerals.ts";
 import { decodePercents } from "../../core/uri-template.ts";
-import type { Hop } from "../../sandbox/net/rules.ts";
+import { hasParentSegment, type Hop } from "../../sandbox/net/rules.ts";
 import type { BodyLayout, Layout } from "./arguments.ts";
 import type { Operation, Parameter } from "./operations.ts";
 import {
@@ -127,9 +127,9 @@ function fillPath(template: string, values: readonly [Parameter, unknown][]): st
         parameter.isMultiSegment ? text.split("/").map(escapeAll).join("/") : escapeAll(text);
       return toInline(name, serialized(parameter, value), parameter, escape) || refuse();
     });
-    // Some servers and proxies decode a slash before they resolve the path.
-    const climbs = filled.split(/\/|%2F|%5C/).includes("..");
-    return climbs || filled.split("/").some((part) => part === "" || part === ".") ? refuse() : filled;
+    return hasParentSegment(filled) || filled.split("/").some((part) => part === "" || part === ".")
+      ? refuse()
+      : filled;
   };
   return template.split("/").map(fillSegment).join("/");
 }
@@ -161,13 +161,22 @@ function bodyValue(
 ): unknown {
   const fixedFields = Object.fromEntries(body.fixed.map((name) => [name, fixed(name, "body")]));
   const isSent = body.required || body.fixed.length > 0;
+  // Many servers merge a request's body with its parameters.
+  const reserved = [...body.fixed, ...hidden.map(({ name }) => name)];
   if (!body.isFlat) {
     const whole = args["body"] === undefined && isSent ? {} : args["body"];
-    return isRecord(whole) ? { ...whole, ...fixedFields } : whole;
+    if (!isRecord(whole) || !isContainer(whole)) {
+      // In a list or a text, the caller could write values of their own for the fixed properties.
+      if (body.fixed.length > 0)
+        throw new ToolError("The body must be an object, because the server sets some of its properties.");
+      return whole;
+    }
+    if (body.format !== "binary") refuseReserved(Object.keys(whole), reserved);
+    return { ...whole, ...fixedFields };
   }
   const fields = Object.entries(args).filter(([key, value]) => !parameters.has(key) && value !== undefined);
   const names = fields.map(([name]) => name);
-  refuseReserved(names, [...body.fixed, ...hidden.map(({ name }) => name)]);
+  refuseReserved(names, reserved);
   if (fields.length === 0 && !isSent) return undefined;
   const missing = body.needed.filter((name) => getOwn(args, name) === undefined);
   if (missing.length > 0) throw new ToolError(`The request's body also needs: ${missing.join(", ")}.`);

@@ -3,7 +3,7 @@ import { getOwn, isRecord, type JsonSchema } from "../../core/json.ts";
 import { mapValues } from "../../schema/bundle.ts";
 import { constrains, keywords } from "../../schema/keywords.ts";
 import { speedFault, syntaxFault } from "../../schema/patterns/json-schema.ts";
-import { typesOf } from "../../schema/tree.ts";
+import { propertiesOf, typesOf } from "../../schema/tree.ts";
 import { upgrade } from "../../schema/upgrade.ts";
 import { sizeOf, tooLarge } from "../../schema/values.ts";
 import { listOf, partOf, Unsupported, type ApiDocument, type Part } from "./document.ts";
@@ -42,10 +42,6 @@ export function partsOf(document: ApiDocument, schema: unknown, through: readonl
     }
   }
   return [...parts];
-}
-
-export function propertiesOf(schema: Part): Part {
-  return partOf(schema["properties"]);
 }
 
 /** Whether other schemas extend this one. A value may then have their properties, which this one does not declare. */

@@ -2,6 +2,7 @@
 import { SetupError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import type { OpenApiLocation } from "../../core/location.ts";
+import { isLoopback } from "../../mcp/http/endpoint.ts";
 import { isWebUrl } from "../locations.ts";
 import { listOf, partOf, textOf, Unsupported, type ApiDocument, type Part } from "./document.ts";
 import type { Operation } from "./operations.ts";
@@ -11,15 +12,6 @@ import { toText } from "./styles.ts";
 export class NoServer extends Unsupported {}
 
 const BASE_URL_HINT = 'Give the address of the API with --base-url, or as "baseUrl" in the config.';
-
-/** Returns the host as `Network` takes it. */
-export function hostOf({ hostname, port, protocol }: URL): string {
-  return `${hostname}:${port || (protocol === "https:" ? 443 : 80)}`;
-}
-
-function isLoopback({ hostname }: URL): boolean {
-  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
-}
 
 export class Servers {
   readonly #document: ApiDocument;
@@ -53,7 +45,7 @@ export class Servers {
 
   /** Whether a secret may go to `server`. Plain HTTP needs loopback, or the operator's own word. */
   takesSecrets(server: URL): boolean {
-    return server.protocol === "https:" || isLoopback(server) || this.#named.has(server.origin);
+    return server.protocol === "https:" || isLoopback(server.hostname) || this.#named.has(server.origin);
   }
 
   #urlOf({ url, variables }: Part): URL | undefined {

@@ -8,6 +8,7 @@ import type { Omission, Source } from "../../core/source.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { readSize } from "../../core/units.ts";
 import { Network } from "../../sandbox/net/network.ts";
+import { hostOf } from "../../sandbox/net/rules.ts";
 import { checkHeaders, declaresOpenApi, isManifest, type LoadContext } from "../locations.ts";
 import { labelOf, toFileOrUrl, type FileOrUrl } from "../manifest/file-or-url.ts";
 import { layOut } from "./arguments.ts";
@@ -15,12 +16,13 @@ import { constantsOf, Credentials, findFixed } from "./credentials.ts";
 import { listOf, parseDocument, readText, textOf, Unsupported, type ApiDocument } from "./document.ts";
 import { findOperations, METHODS, readInputs, type Operation } from "./operations.ts";
 import { SchemaConverter } from "./schemas.ts";
-import { hostOf, NoServer, Servers } from "./servers.ts";
+import { NoServer, Servers } from "./servers.ts";
 import { toItem, type PlannedTool } from "./tools.ts";
 
 type Location = OpenApiLocation & { readonly prefix?: string };
 
 const DOCUMENT_NAME = /(api|swagger|spec|doc)[^/]*$/i;
+const USUAL_METHODS = METHODS.flatMap((method) => [method, method.toUpperCase()]);
 
 export async function load(location: Location, context: LoadContext): Promise<void> {
   await withDocumentText(location, context, true, (text, target, network) =>
@@ -143,8 +145,8 @@ function planner(
   credentials: Credentials,
   warn: (keyword: string) => void,
 ): (operation: Operation) => PlannedTool {
-  const plain = new SchemaConverter(document, false, warn);
-  const withFiles = new SchemaConverter(document, true, warn);
+  const withoutUploads = new SchemaConverter(document, false, warn);
+  const withUploads = new SchemaConverter(document, true, warn);
   return (operation) => {
     const changes = Object.entries(location.operations ?? {}).find(([key]) => namesOf(operation).includes(key))?.[1];
     const settings = { ...location.fixed, ...changes?.fixed };
@@ -161,7 +163,7 @@ function planner(
     const { layout, schema } = layOut(document, { parameters: open, body }, isFixed);
     const unused = Object.keys(changes?.fixed ?? {}).find((name) => !fixed.has(name));
     if (unused !== undefined) throw new SetupError(`"fixed" names "${unused}", which ${operation.name} does not take.`);
-    const converter = body?.format === "multipart" ? withFiles : plain;
+    const converter = body?.format === "multipart" ? withUploads : withoutUploads;
     return {
       name: changes?.name ?? operation.name,
       description: changes?.description,
@@ -234,8 +236,6 @@ function checkOptions(
       throw new SetupError(`"operations" names one operation twice, as "${first}" and "${second}". Join the two.`);
   }
 }
-
-const USUAL_METHODS = METHODS.flatMap((method) => [method, method.toUpperCase()]);
 
 function checkFixed({ fixed = {} }: Location, planned: readonly PlannedTool[]): void {
   const unused = Object.keys(fixed).find((name) => !planned.some((one) => one.fixed.has(name)));
