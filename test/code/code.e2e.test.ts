@@ -76,6 +76,21 @@ test("reports an error with its line, the calls and the log", async () => {
   expect((await run("await tools.refund({ id: 9007199254740993 })")).text).toContain("may have lost digits");
 });
 
+test.each([
+  ['new Date("soon")', "an invalid date"],
+  ["/a/", "a value of type RegExp"],
+  ["new Uint8Array(2)", "a value of type Uint8Array"],
+  ["[1].values()", "a value of type Array Iterator"],
+  ['"a".trim', "a function"],
+])("%s is not sent to a tool as something else", async (value, what) => {
+  const seen = [];
+  const tools = { set: tool({ args: { to: z.any().optional() }, execute: (args) => seen.push(args) }) };
+  const client = await clientOf({ tools, app: defineApp({ code: true }) });
+  const { text } = await client.call("run_code", { code: `await tools.set({ to: ${value} })` });
+  expect(text).toContain(`JSON cannot carry ${what}`);
+  expect(seen).toEqual([]);
+});
+
 test("gives a script only the caller's tools", async () => {
   const { run } = await runner();
   expect((await run("return [typeof fetch, typeof ctx, typeof process, typeof require].join()")).text).toBe(

@@ -122,7 +122,7 @@ export class ScriptCalls {
   #startClock(): void {
     const reason = `The script timed out after ${this.#run.deps.limits.codeTimeout / 1000} s.`;
     this.#clockStartedAt = performance.now();
-    this.#timer = setTimeout(() => this.#stop(reason), asDelay(Math.max(0, this.#timeLeft)));
+    this.#timer = setTimeout(() => this.#stop(reason), asDelay(this.#timeLeft));
   }
 
   #pauseFor(answer: Promise<unknown>): void {

@@ -7,7 +7,7 @@ import type { Script } from "../../sandbox/protocol.ts";
 const FILE = "script";
 
 /** How a script ended: with the JSON of what it returned, or with what it threw. */
-export interface Ending {
+export interface ScriptOutcome {
   readonly json?: string;
   readonly error?: string;
   readonly stack?: string;
@@ -33,17 +33,23 @@ async function runBody(
   body: (tools: object) => () => Promise<unknown>,
   names: string[],
   ctx: ActionContext,
-): Promise<{ content: []; structuredContent: Ending }> {
+): Promise<{ content: []; structuredContent: ScriptOutcome }> {
   const NUMERAL = "\ufdd0numeral";
   const { parse, stringify } = JSON;
 
   const toJson = (data: unknown, isArguments = false): string | undefined =>
-    stringify(data, (_key, value: unknown) => {
+    stringify(data, function (this: Record<string, unknown>, key, value: unknown) {
       if (typeof value === "bigint") return { [NUMERAL]: String(value) };
       if (value instanceof Error) return { name: value.name, message: value.message };
       if (value instanceof Promise) throw new TypeError("JSON cannot carry a promise. Add the missing await.");
       if (value instanceof Map || value instanceof Set)
         throw new TypeError("JSON cannot carry a Map or a Set. Spread it into a list.");
+      // A date's `toJSON` has run by now, and has turned an invalid one into null.
+      if (value === null && this[key] instanceof Date) throw new TypeError("JSON cannot carry an invalid date.");
+      if (typeof value === "function") throw new TypeError("JSON cannot carry a function. Call it.");
+      const type = Object.prototype.toString.call(value).slice("[object ".length, -1);
+      if (typeof value === "object" && !["Null", "Object", "Array"].includes(type))
+        throw new TypeError(`JSON cannot carry a value of type ${type}.`);
       if (typeof value === "number" && !Number.isFinite(value)) throw new TypeError(`JSON cannot carry ${value}.`);
       // An id that the language has rounded would name the wrong record. From 1e21 on, a number is written as a float.
       if (

@@ -14,7 +14,7 @@ import { ScriptError } from "../../sandbox/protocol.ts";
 import { isToolResult, parseToolResult } from "../../schema/result.ts";
 import { parseJson } from "../../schema/values.ts";
 import { ScriptCalls } from "./calls.ts";
-import { lineIn, toScript, type Ending } from "./guest.ts";
+import { lineIn, toScript, type ScriptOutcome } from "./guest.ts";
 
 /** Runs the scripts of `run_code`. They have a pool of their own, so a waiting script never holds an action's place. */
 export class ScriptRunner {
@@ -69,22 +69,22 @@ export class ScriptRunner {
     const call = new Call({ kind: "start", script: toScript(code), input }, this.#pool, this.#limits, host);
     run.signal.addEventListener("abort", () => call.fail(new ToolError(messageOf(run.signal.reason))));
 
-    let ending: Ending;
+    let outcome: ScriptOutcome;
     let success: ToolResult | undefined;
     try {
       this.#queue.add(call, share);
-      ending = getOwn(JSON.parse(await call.result), "structuredContent") ?? {};
-      if (ending.error === undefined) success = toResult(ending.json, run);
+      outcome = getOwn(JSON.parse(await call.result), "structuredContent") ?? {};
+      if (outcome.error === undefined) success = toResult(outcome.json, run);
     } catch (error) {
-      ending = toEnding(error, run);
+      outcome = toOutcome(error, run);
     } finally {
       this.#queue.remove(call, share);
     }
     // The calls are described first, since cancelling them changes how they look.
-    const report = ending.error !== undefined || calls.hasPending ? [calls.describe()] : [];
+    const report = outcome.error !== undefined || calls.hasPending ? [calls.describe()] : [];
     calls.end();
     const notes = [...report, ...(logs.length > 0 ? [`The script's log:\n${logs.join("\n")}`] : [])].map(toBlock);
-    const result = success ?? toFailure(ending, code);
+    const result = success ?? toFailure(outcome, code);
     return wholeResult({ ...result, content: [...result.content, ...calls.filesMissingFrom(result), ...notes] });
   }
 
@@ -95,14 +95,14 @@ export class ScriptRunner {
 }
 
 /** Describes a script that did not come to its own end. The sandbox's messages speak of an action, and name its file. */
-function toEnding(error: unknown, { entry, request, deps }: Run): Ending {
+function toOutcome(error: unknown, { entry, request, deps }: Run): ScriptOutcome {
   if (!(error instanceof ScriptError)) return { error: maskError(error, entry.subject, request.principal, deps.log) };
   const message = error.message.replace(/^The action/, "The script").replace(/ \(script:\d+\)$/, "");
   const hint = message.startsWith("SyntaxError") ? ". The code must be a function's body in plain JavaScript" : "";
   return { error: message + hint, stack: error.message };
 }
 
-function toFailure({ error, stack }: Ending, code: string): ToolResult {
+function toFailure({ error, stack }: ScriptOutcome, code: string): ToolResult {
   const message = shorten(String(error), callLimits.messageText) + lineIn(String(stack), code);
   return { content: [toBlock(message)], isError: true };
 }

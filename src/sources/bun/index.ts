@@ -13,7 +13,7 @@ export const isBun: boolean = process.versions["bun"] !== undefined;
 
 /** Waits for a number of milliseconds, or until a date. */
 async function sleep(time: number | Date): Promise<void> {
-  await sleepFor(Math.max(0, time instanceof Date ? time.getTime() - Date.now() : time));
+  await sleepFor(time instanceof Date ? time.getTime() - Date.now() : time);
 }
 
 function sleepSync(milliseconds: number): void {
