@@ -141,6 +141,12 @@ describe("describe_tool", () => {
     );
   });
 
+  test("gives a long enum of numbers no other type", async () => {
+    const inputSchema = { type: "object", properties: { month: { enum: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12] } } };
+    const client = await clientOf({ tools: { report: reading("Report", { inputSchema }) }, search: true });
+    expect((await client.call("search_tools")).text).toContain("7 | 8 | number }");
+  });
+
   test("keeps a huge or recursive schema within its budget, and opens a part", async () => {
     const level = (next) => ({
       type: "object",

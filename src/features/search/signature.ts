@@ -13,7 +13,7 @@ import {
   typesOf,
   type Resolve,
 } from "../../schema/tree.ts";
-import { addToGroup, isSafeIntegerBound } from "../../schema/values.ts";
+import { addToGroup, isSafeIntegerBound, typeOf } from "../../schema/values.ts";
 
 const MAX_DEPTH = 12;
 const MAX_NESTED_SCHEMAS = 100;
@@ -46,8 +46,7 @@ const FULL_STYLES = [
 export function typeText(root: JsonSchema, schemas: readonly unknown[], path: string, options: TypeOptions): string {
   const resolve = resolverFor(root);
   const schema = schemas.length === 1 ? schemas[0] : { anyOf: schemas };
-  const write = (style: Style, room = options.length): TypeWriter =>
-    new TypeWriter(resolve, style, { ...options, length: room }, schema, path);
+  const write = (style: Style): TypeWriter => new TypeWriter(resolve, style, options, schema, path);
   const fits = ({ text }: TypeWriter): boolean => text.length <= options.length;
   const styles = options.isBrief ? FULL_STYLES.slice(-1) : FULL_STYLES;
   const style = styles.find((candidate) => fits(write({ ...candidate, depth: 1 }))) ?? styles.at(-1)!;
@@ -128,7 +127,9 @@ class TypeWriter {
     const constants = constantsOf(schema);
     if (constants) {
       const shown = constants.slice(0, this.#style.maxValues).map((value) => stringifyExact(value));
-      return union(shown.length < constants.length ? [...shown, this.#leftOut("string", path)] : shown);
+      if (shown.length === constants.length) return union(shown);
+      const others = union(constants.slice(shown.length).map(typeOf)).replace("array", "unknown[]");
+      return union([...shown, this.#leftOut(others, path)]);
     }
     const declared = typesOf(schema);
     const implied = "properties" in schema ? ["object"] : "items" in schema ? ["array"] : [];
