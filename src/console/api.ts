@@ -1,6 +1,7 @@
 import { escapeInvisible } from "../access/consent-form.ts";
 import { inWords } from "../access/principal.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
+import { wholeArgumentsOf } from "../features/tasks/approvals.ts";
 import { tasksOf } from "../features/tasks/extension.ts";
 import { Operator } from "../features/tasks/operator.ts";
 import { hasEnded, type Task } from "../features/tasks/queue/task.ts";
@@ -161,7 +162,7 @@ export function createApi(target: ConsoleTarget): Handlers {
         questions: task.questions.map((open) => {
           const ask = toOpenQuestion(open.key, toInputRequest(open), true);
           // An operator's approval is not remembered for the task's caller.
-          return open.kind === "consent" ? { ...ask, form: undefined } : ask;
+          return open.kind === "consent" ? { ...ask, arguments: wholeArgumentsOf(open), form: undefined } : ask;
         }),
         timeline,
         logs: history.logOfTask(id),

@@ -1,9 +1,24 @@
 import { describe, expect, test } from "vitest";
-import { openDepot } from "../support/depot.ts";
-import { eventually } from "../support/process.ts";
+import { openDepot, tasksClient } from "../support/depot.ts";
+import { eventually, folderWith } from "../support/process.ts";
 import { accept, everyWire, join, LEGACY, textOf } from "../support/wire.ts";
 
 const idIn = (result) => result._meta["toolwright/task"].taskId;
+
+test("an operator is shown the whole arguments of a consent that a form would shorten", async () => {
+  const source = folderWith({
+    "tools/it.ts": `import { tool, z } from "toolwright";
+      export default tool({ task: true, args: { sql: z.string() }, execute: (_, { consent }) => consent("go", "Go?") });`,
+  });
+  const depot = await openDepot("sqlite", { source });
+  const client = await tasksClient(await depot.serverInProcess());
+  const id = await client.start("it", { sql: `${"x".repeat(9000)} the end` });
+  await client.until(id, "input_required");
+  const listed = await depot.cli("consent", "list", "--json");
+  expect(JSON.parse(listed.stdout).requests[0].arguments).toContain("the end");
+  const approved = await depot.cli("consent", "approve", id, "--yes");
+  expect(approved.stdout + approved.stderr).toContain("the end");
+});
 
 describe("clients without tasks", () => {
   test.each(everyWire)(

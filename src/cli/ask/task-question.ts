@@ -2,6 +2,7 @@ import { YES } from "../../access/consent-form.ts";
 import { inWords } from "../../access/principal.ts";
 import { SetupError } from "../../core/errors.ts";
 import type { JsonSchema } from "../../core/json.ts";
+import { wholeMessageOf } from "../../features/tasks/approvals.ts";
 import type { Operator } from "../../features/tasks/operator.ts";
 import type { PendingInput, Task } from "../../features/tasks/queue/task.ts";
 import { TASK_CONTINUES } from "../print/task.ts";
@@ -33,7 +34,7 @@ export async function answerOnTerminal(
 async function respond(task: Task, question: PendingInput, { yes, values }: AnswerFlags): Promise<object> {
   if (question.kind === "consent") {
     if (values) throw new UsageError("This question asks for consent, and takes no values. Give --yes or --decline.");
-    await requireYes(`Caller: ${inWords(task.owner)}\n${question.message}`, yes);
+    await requireYes(`Caller: ${inWords(task.owner)}\n${wholeMessageOf(question)}`, yes);
     return YES;
   }
   if (question.kind !== "input") throw new SetupError("The task waits for its client, and not for a person.");

@@ -1,11 +1,11 @@
 // What the operator of a server can do with anyone's tasks and consents. The command line and the console both use this.
 import type { Approvals } from "../../access/approvals.ts";
 import type { Actor } from "../../access/audit.ts";
-import { argumentsIn } from "../../access/consent-form.ts";
 import { detailsOf, questionsOf } from "../../access/consent.ts";
 import { inWords } from "../../access/principal.ts";
 import { SetupError } from "../../core/errors.ts";
 import type { RequestRow } from "../../store/consents.ts";
+import { tasksAwaitingConsent, wholeArgumentsOf } from "./approvals.ts";
 import type { Task, TaskStatus } from "./queue/task.ts";
 import type { TimelineEntry } from "./queue/timeline.ts";
 import type { StoredCall } from "./stored-call.ts";
@@ -89,9 +89,9 @@ export class Operator {
 
   /** Returns the requests of calls, and then those of tasks. A store that does not exist yet is not created. */
   async listRequests(): Promise<ApprovalRequest[]> {
-    const { store, tasks } = this.#admin;
+    const { store } = this.#admin;
     const ofCalls = store.mayHaveData ? await store.consents.requests() : [];
-    const waiting = await tasks.waiting((wait) => wait.kind === "question" && wait.need.kind === "consent");
+    const waiting = await tasksAwaitingConsent(this.#admin);
     return [...ofCalls.map(requestOfCall), ...waiting.flatMap(requestsOfTask)];
   }
 
@@ -147,16 +147,16 @@ export function requestOfCall(row: RequestRow): ApprovalRequest {
 function requestsOfTask({ id, tool, owner, questions }: Task): ApprovalRequest[] {
   return questions
     .filter((open) => open.kind === "consent")
-    .map(({ key, question, message, until }) => ({
-      id: key,
+    .map((open) => ({
+      id: open.key,
       task: id,
       state: "pending",
       tool,
       caller: inWords(owner),
-      question,
-      questions: [question],
-      arguments: argumentsIn(message),
-      expiresAt: until,
+      question: open.question,
+      questions: [open.question],
+      arguments: wholeArgumentsOf(open),
+      expiresAt: open.until,
     }));
 }
 
