@@ -1,4 +1,5 @@
 import { isAbsolute, posix, resolve } from "node:path";
+import { matchesParts } from "../../core/glob.ts";
 import { pathIn } from "../paths.ts";
 
 export const actions = ["allow", "deny", "ask"] as const;
@@ -86,9 +87,9 @@ export function permissionOf(tool: string): string {
 
 /** Matches the agents' wildcards, which unlike ours have `?` for one character, and in which `ls *` matches `ls`. */
 export function matches(text: string, wildcard: string): boolean {
-  const subject = normalise(text);
   const pattern = normalise(wildcard);
-  return fits(subject, pattern) || (pattern.endsWith(" *") && fits(subject, pattern.slice(0, -2)));
+  const globs = pattern.endsWith(" *") ? [pattern, pattern.slice(0, -2)] : [pattern];
+  return globs.some((glob) => matchesParts(glob.split("*"), normalise(text), findPart));
 }
 
 /** macOS can give a path with its accents apart from their letters, which must not slip past a rule that denies it. */
@@ -97,22 +98,11 @@ function normalise(text: string): string {
   return process.platform === "win32" ? slashed.toLowerCase() : slashed;
 }
 
-/** Backtracks only to the last `*`. A regular expression would try them all, and a model can choose both texts. */
-function fits(text: string, pattern: string): boolean {
-  let next = 0;
-  let star: { next: number; at: number } | undefined;
-  for (let at = 0; at < text.length;) {
-    if (pattern[next] === "*") {
-      next++;
-      star = { next, at };
-    } else if (pattern[next] === "?" || pattern[next] === text[at]) {
-      next++;
-      at++;
-    } else if (star) {
-      star.at++;
-      next = star.next;
-      at = star.at;
-    } else return false;
+/** Works as `indexOf` does, except that a `?` in `part` stands for any character. */
+function findPart(text: string, part: string, from: number): number {
+  const characters = part.split("");
+  for (let at = from; at + part.length <= text.length; at++) {
+    if (characters.every((character, index) => character === "?" || character === text[at + index])) return at;
   }
-  return /^\**$/.test(pattern.slice(next));
+  return -1;
 }
