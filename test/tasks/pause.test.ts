@@ -19,8 +19,8 @@ async function waitInMemory() {
   const history: any = [1, 2, 3, 4, 5].map((order) => ({ name: `${order}`, isWait: true, state: "done", order }));
   const supervisor: any = {
     limits: { taskSteps: 100 },
-    giveUpPlace: () => true,
-    takePlace: async () => {},
+    giveUpSlot: () => true,
+    takeSlot: async () => {},
     onWait() {},
     onIdle() {},
   };

@@ -36,7 +36,7 @@ export function runTask(deps: RuntimeDeps, currentCatalog: () => Catalog, job: J
   const ended = observation.within(() => replay(deps, currentCatalog, job, hooks));
   const outcome = ended.then(
     ({ failure, result }) => (failure ? { "error.type": "_OTHER" } : result.isError ? TOOL_ERROR : {}),
-    () => ({ "error.type": "put_off" }),
+    () => ({ "error.type": "deferred" }),
   );
   const suspended = execution.interrupted.then(() => ({ "toolwright.task.suspended": "true" }));
   void Promise.race([outcome, suspended]).then((attributes) => observation.end(attributes));
@@ -85,7 +85,7 @@ async function replay(shared: RuntimeDeps, currentCatalog: () => Catalog, job: J
   const record = shared.audit && beginAudit(shared.audit, subject, request);
   void execution.interrupted.then(() => run.suspend(execution.suspension.signal));
   // After a wait in memory, the code goes on only if a replay would give it the same definitions and the same user.
-  execution.onPause = async (woken) => {
+  execution.pauses.onPause = async (woken) => {
     await run.withoutTimeout(() => woken);
     if (currentCatalog() !== catalog) return false;
     const now = await restoreCall(shared, catalog, entry, call).catch(() => undefined);
@@ -193,7 +193,7 @@ async function savingFiles(run: Run, rendered: ContentBlock[], work: () => unkno
 function checkCallableFromTask({ tools, app }: Catalog, name: string, { userId }: StoredCall): void {
   const entry = tools.get(name);
   if (!entry) return;
-  // Tasks that wait for other tasks could take all of a worker's places, and then wait for ever.
+  // Tasks that wait for other tasks could take all of a worker's slots, and then wait for ever.
   if (taskOptionsOf(entry)) throw new ToolError(`A task cannot call ${name}, which is a task itself.`);
   const dependsOnUser = entry.rules.allows.length > 0 || typeof app.config.profile === "function";
   if (dependsOnUser && userId !== undefined && !app.config.loadUser) {

@@ -68,7 +68,7 @@ export async function answer(
   const checked = responses.map(([question, response]) => [question, checkAnswer(admin, question, response)] as const);
   const delivered: boolean[] = [];
   for (const [question, content] of checked) {
-    if (!opensLink(question, content)) delivered.push(await deliver(admin, task, question, content, actor));
+    if (!agreesToOpenLink(question, content)) delivered.push(await deliver(admin, task, question, content, actor));
   }
   return !delivered.includes(false);
 }
@@ -79,7 +79,7 @@ export function isOutOfReach(question: PendingInput, { remote }: Principal): boo
 }
 
 /** Whether the person has agreed to open a link. That is no answer, since the question ends when its page is finished. */
-export function opensLink(question: PendingInput, response: unknown): boolean {
+export function agreesToOpenLink(question: PendingInput, response: unknown): boolean {
   return question.kind === "link" && getOwn(response, "action") === "accept";
 }
 

@@ -8,7 +8,7 @@ import type { ListedTool } from "../../../runtime/catalog/visible-catalog.ts";
 import type { Task } from "../queue/task.ts";
 import type { TaskOutcome, TaskService } from "../service.ts";
 import { hasTaskTools, taskOptionsOf } from "../stored-call.ts";
-import { opensLink, WrongAnswer } from "../task-admin.ts";
+import { agreesToOpenLink, WrongAnswer } from "../task-admin.ts";
 import { askedOf, canBeAsked, isDismissal } from "../task-waiter.ts";
 import { findTask } from "./methods.ts";
 import { declaresTasks, describeTask, streamTask, tasksNeeded, toInputRequests } from "./shapes.ts";
@@ -104,7 +104,7 @@ async function continueTask(
     if (!(error instanceof WrongAnswer)) throw error;
     problem = error.problem;
   }
-  const opened = questions.filter((open) => opensLink(open, getOwn(responses, open.key))).map(({ key }) => key);
+  const opened = questions.filter((open) => agreesToOpenLink(open, getOwn(responses, open.key))).map(({ key }) => key);
   const options = { wait: runtime.limits.taskWait, questions: "return", opened } as const;
   const outcome = await service.resultOrHandOff(task, request, options, { needsData: "outputSchema" in tool.listing });
   // After a dismissal the model is told of the question, and the client is not asked again.

@@ -52,17 +52,17 @@ export function taskMethods(service: TaskService): Record<string, ExtensionMetho
   const list: Method = (params, context) => listTasks(service, params["cursor"], context);
 
   return {
-    "tasks/get": byEra({ modern: get, legacy: get }),
-    "tasks/cancel": byEra({ modern: cancel, legacy: cancel }),
-    "tasks/update": byEra({ modern: update }),
-    "tasks/result": byEra({ legacy: result }),
-    "tasks/list": byEra({ legacy: list }),
+    "tasks/get": byRevision({ modern: get, legacy: get }),
+    "tasks/cancel": byRevision({ modern: cancel, legacy: cancel }),
+    "tasks/update": byRevision({ modern: update }),
+    "tasks/result": byRevision({ legacy: result }),
+    "tasks/list": byRevision({ legacy: list }),
     "tasks/resume": resume,
   };
 }
 
 /** Picks the method for the client's protocol version. With 2026-07-28, the client has to declare the tasks extension. */
-function byEra({ modern, legacy }: { modern?: Method; legacy?: Method }): ExtensionMethod {
+function byRevision({ modern, legacy }: { modern?: Method; legacy?: Method }): ExtensionMethod {
   return (params, context, next) => {
     const method = context.revision.modern ? modern : legacy;
     if (!method) return next();

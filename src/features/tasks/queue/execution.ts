@@ -5,15 +5,18 @@ import { messageOf, ToolError } from "../../../core/errors.ts";
 import { preview } from "../../../core/json.ts";
 import type { ResolvedLimits } from "../../../core/limits.ts";
 import type { StepContext } from "../../../core/task.ts";
-import { printable } from "../../../core/text.ts";
+import { headOf, printable } from "../../../core/text.ts";
+import { addToGroup } from "../../../schema/values.ts";
 import type { Attempt, Done, Journal } from "./journal.ts";
 import { OpenWaits } from "./open-waits.ts";
 import { encodeOutcome, toStored, type Outcome } from "./outcome.ts";
+import { Pauses, type PauseSupervisor } from "./pause.ts";
+import { StepLimit } from "./step-limit.ts";
 import { never, replayScheduler, Suspension, type Interruption, type Wait } from "./suspension.ts";
 import { engineName, noteOf, WITHDRAWN, type InputNeed, type Note } from "./task.ts";
 
 /** What an execution needs from the worker that holds its run. */
-interface Supervisor {
+interface Supervisor extends PauseSupervisor {
   readonly limits: Pick<ResolvedLimits, "dataBytes" | "taskRetryDelay" | "taskSteps">;
   /** Is called before each new step. If it returns true, the rest of the task is left for another worker. */
   shouldLeave(): boolean;
@@ -24,34 +27,12 @@ interface Supervisor {
   onRetry(step: string, attempt: number, error: unknown): void;
   /** Is called when a question or a sleep has begun, or a question was withdrawn. */
   onWait(): void;
-  /** Frees the task's place in the worker, so that it can wait in memory. Returns false if it must be suspended instead. */
-  giveUpPlace(): boolean;
-  takePlace(): Promise<void>;
-  /** Is called when the task waits in memory, and has nothing to do. */
-  onIdle(): void;
 }
 
-/** Is called when a task begins to wait in memory. Once it is `woken`, it says whether the code may go on without a replay. */
-export type PauseHandler = (woken: Promise<void>) => Promise<boolean>;
-
-/** A wait in memory. */
-interface Pause {
-  readonly wake: () => void;
-  /** Resolves once the task has been woken, has a place again, and may go on. */
-  readonly resumed: Promise<void>;
-  isIdle: boolean;
-}
-
-/** A replay costs more with each round of a loop. So after this many waits, a task waits in memory and is not replayed. */
-const WAITS_BEFORE_PAUSING = 4;
-const LONGEST_PAUSE_MS = 3_600_000;
-/** A longer wait spends only this long in memory, in case it is answered at once. */
-const BRIEF_PAUSE_MS = 5000;
-const SUSPEND_RETRY_MS = 100;
 /** The delay before a retry doubles each time, up to this many times the first. */
 const MAX_BACKOFF = 100;
-/** The `code` of the error that a step gets in place of its result, once the task has too many. */
-const STEP_LIMIT = "TOOLWRIGHT_STEP_LIMIT";
+/** The error of a try that is retried is stored only for the timeline. */
+const MAX_ERROR_LENGTH = 1000;
 
 type StepNote = Extract<Note, { kind: "step" | "check" }> & { readonly retries: number };
 
@@ -68,8 +49,8 @@ const running = new AsyncLocalStorage<{ execution: Execution; name: string; rend
 export class Execution {
   readonly id: string;
   readonly suspension: Suspension = new Suspension((wait) => this.#onStuck(wait));
-  /** The function that runs the task's code sets this. */
-  onPause: PauseHandler = (woken) => woken.then(() => true);
+  readonly pauses: Pauses;
+  readonly stepLimit: StepLimit;
   readonly #journal: Journal;
   readonly #history: readonly Attempt[];
   readonly #supervisor: Supervisor;
@@ -88,12 +69,6 @@ export class Execution {
   readonly #used = new Set<string>();
   /** The open questions that the code has not asked in this execution. */
   readonly #unasked = new Set<string>();
-  /** How many attempts the task has, with those that are about to be stored. */
-  #size: number;
-  /** How many of its attempts are waits, or tries that were followed by a wait. */
-  #waitCount: number;
-  #pause: Pause | undefined;
-  #hasMetLimit = false;
   #hasReturned = false;
 
   constructor(id: string, journal: Journal, history: readonly Attempt[], supervisor: Supervisor) {
@@ -102,12 +77,9 @@ export class Execution {
     this.#history = history;
     this.#supervisor = supervisor;
     this.#waits = new OpenWaits(journal, (work) => this.#store(work));
-    this.#size = history.length;
-    this.#waitCount = history.filter(({ isWait, state }) => isWait || state === "failed").length;
-    for (const attempt of history) {
-      if (!this.#attempts.has(attempt.name)) this.#attempts.set(attempt.name, []);
-      this.#attempts.get(attempt.name)!.push(attempt);
-    }
+    this.pauses = new Pauses(this.suspension, journal, history, supervisor);
+    this.stepLimit = new StepLimit(supervisor.limits.taskSteps, history.length, this.suspension);
+    for (const attempt of history) addToGroup(this.#attempts, attempt.name, attempt);
     this.#unreached = new Set(this.#attempts.keys());
     this.#reopen();
   }
@@ -115,16 +87,6 @@ export class Execution {
   /** Resolves if the execution ends before its code does. */
   get interrupted(): Promise<Interruption> {
     return this.suspension.interrupted;
-  }
-
-  /** The failure that takes the place of the task's result, if a step has been refused because the task has too many. */
-  get overrun(): Interruption | undefined {
-    return this.#hasMetLimit ? { kind: "fail", message: this.#limitMessage } : undefined;
-  }
-
-  /** Whether the task waits in memory for a sleep or a question, and has nothing else to do. */
-  get isIdle(): boolean {
-    return this.#pause?.isIdle === true && !this.suspension.isBusy && !this.suspension.isOver;
   }
 
   get runningSteps(): string[] {
@@ -178,7 +140,7 @@ export class Execution {
   finish(): void {
     this.suspension.finish({ stopsSteps: !this.#hasReturned && this.#steps.size > 0 });
     this.#waits.close();
-    this.#pause?.wake();
+    void this.pauses.wake();
   }
 
   /** Resolves once the replay has reached the point just before the question `key` was answered. */
@@ -191,36 +153,34 @@ export class Execution {
     const key = this.#enter(note);
     const done = this.#done(key) ?? (await this.#runStep(key, note, retries, work));
     const outcome = JSON.parse((await this.#deliver(key, done))!) as Outcome;
-    if (outcome.error?.code === STEP_LIMIT) this.#hasMetLimit = true;
+    this.stepLimit.noteOutcome(outcome);
     return outcome;
   }
 
   /** Tries a step until it has an outcome, and stores that. */
   async #runStep(key: string, note: Note, retries: number, work: (context: StepContext) => unknown): Promise<Done> {
     const journal = this.#journal;
-    const { limits } = this.#supervisor;
     const earlier = this.#attempts.get(key) ?? [];
     const failed = earlier.filter(({ state }) => state === "failed");
     let failures = failed.length;
     let failedAt = failed.at(-1)?.endedAt;
     for (let attempt = earlier.length + 1; ; attempt++) {
       if (failedAt !== undefined) await this.#backOff(key, failedAt, failures);
-      this.#countAttempt();
-      // Once the code has been given a refusal, its further steps run, so that it can undo what it has done.
-      const isRefused = note.kind === "step" && this.#size > limits.taskSteps && !this.#hasMetLimit;
+      this.stepLimit.count();
+      const isRefused = note.kind === "step" && this.stepLimit.refusesStep;
       await this.#turn();
       if (this.#supervisor.shouldLeave()) return this.suspension.leave();
       const id = await this.#store(() => journal.begin(key, JSON.stringify(note)));
-      const tried = this.#try(note.name, attempt, isRefused ? () => this.#refuseStep() : work);
+      const tried = this.#try(note.name, attempt, isRefused ? () => this.stepLimit.refuse() : work);
       const { thrown, ...outcome } = await this.suspension.whileBusy(tried);
       const isFinal = thrown instanceof ToolError || thrown instanceof UsageError || failures >= retries;
       if (!outcome.error || isFinal) return this.#completeStep(id, note, outcome);
-      const message = printable(messageOf(thrown).slice(0, 1000)).toWellFormed();
+      const message = printable(headOf(messageOf(thrown), MAX_ERROR_LENGTH)).toWellFormed();
       await this.#store(() => journal.fail(id, message));
       this.#supervisor.onRetry(note.name, attempt, thrown);
       failures++;
       failedAt = journal.now();
-      this.#waitCount++;
+      this.pauses.countWait();
     }
   }
 
@@ -256,22 +216,6 @@ export class Execution {
     const until = failedAt + this.#supervisor.limits.taskRetryDelay * Math.min(2 ** (failures - 1), MAX_BACKOFF);
     if (until > this.#journal.now())
       await this.suspension.waitFor(key, { until, isRetry: true }, this.#waits.at(until));
-  }
-
-  get #limitMessage(): string {
-    const limit = this.#supervisor.limits.taskSteps;
-    return `A task can have ${limit} steps, sleeps and questions, counting each retry. Do more in each step, such as a batch of items, or raise the limit taskSteps.`;
-  }
-
-  #refuseStep(): never {
-    throw Object.assign(new ToolError(this.#limitMessage), { code: STEP_LIMIT });
-  }
-
-  /** Counts a new attempt. A task that is past its limit may have as many again, and is then stopped. */
-  #countAttempt(): void {
-    this.#size++;
-    if (this.#size > 2 * this.#supervisor.limits.taskSteps)
-      this.suspension.abort({ kind: "fail", message: this.#limitMessage }, "it has too many steps");
   }
 
   /** Sleeps by waiting for a signal, which only a test that skips time ever sends. */
@@ -333,11 +277,11 @@ export class Execution {
         return { until, ended: Promise.resolve(done) };
       }
       const ended = this.#waits.add(await journal.begin(key, JSON.stringify(note), until), until);
-      this.#waitCount++;
+      this.pauses.countWait();
       this.#supervisor.onWait();
       return { until, ended };
     };
-    if (!this.#reopened.has(key)) this.#countAttempt();
+    if (!this.#reopened.has(key)) this.stepLimit.count();
     const { until, ended } = this.#reopened.get(key) ?? (await this.#store(begin));
     return this.suspension.waitFor(key, { until, isRetry: false }, ended);
   }
@@ -347,9 +291,8 @@ export class Execution {
   }
 
   #turn(order?: number): Promise<void> {
-    const pause = this.#pause;
-    pause?.wake();
-    return this.suspension.whileBusy(pause ? pause.resumed.then(() => this.#takeTurn(order)) : this.#takeTurn(order));
+    const resumed = this.pauses.wake();
+    return this.suspension.whileBusy(resumed ? resumed.then(() => this.#takeTurn(order)) : this.#takeTurn(order));
   }
 
   #enter(note: Note): string {
@@ -391,31 +334,7 @@ export class Execution {
   #onStuck(wait: Wait): void {
     // The code after a step that is yet to be retried may still ask them.
     if (this.#unasked.size > 0 && !wait.isRetry) return void this.#store(() => this.#withdrawUnasked());
-    this.#pause ??= this.#beginPause(wait);
-    if (!this.#pause) return this.suspension.end({ kind: "wait", ...wait });
-    this.#pause.isIdle = !wait.isRetry;
-    this.#supervisor.onIdle();
-  }
-
-  #beginPause(wait: Wait): Pause | undefined {
-    if (this.#waitCount <= WAITS_BEFORE_PAUSING || !this.#supervisor.giveUpPlace()) return undefined;
-    const isLong = wait.until - this.#journal.now() > LONGEST_PAUSE_MS;
-    const suspend = (): void => {
-      // The end of the wait may be on its way to the store, and nothing would then wake the suspended run.
-      if (this.suspension.isBusy) timer = setTimeout(suspend, SUSPEND_RETRY_MS).unref();
-      else this.suspension.end({ kind: "wait", ...wait });
-    };
-    let timer = isLong ? setTimeout(suspend, BRIEF_PAUSE_MS).unref() : undefined;
-    let wake!: () => void;
-    const woken = new Promise<void>((resolve) => (wake = resolve)).then(() => {
-      clearTimeout(timer);
-      return this.suspension.isOver ? never() : this.#supervisor.takePlace();
-    });
-    const resumed = this.onPause(woken).then((mayGoOn) => {
-      if (!mayGoOn) this.suspension.end({ kind: "release" });
-      this.#pause = undefined;
-    });
-    return { wake, resumed, isIdle: false };
+    this.pauses.pauseOrSuspend(wait);
   }
 
   /** Withdraws the open questions that the code has not asked again, because a deploy has removed them. */

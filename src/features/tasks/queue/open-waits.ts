@@ -1,7 +1,7 @@
 import { asDelay, coalesce } from "../../../core/async.ts";
 import type { Done, Journal } from "./journal.ts";
 
-interface OpenWait {
+interface PendingWait {
   readonly until: number;
   /** The attempt that stores the wait. The delay before a retry has none. */
   readonly attempt: string | undefined;
@@ -15,7 +15,7 @@ interface OpenWait {
 export class OpenWaits {
   readonly #journal: Journal;
   readonly #useStore: (work: () => Promise<unknown>) => Promise<unknown>;
-  readonly #open = new Set<OpenWait>();
+  readonly #open = new Set<PendingWait>();
   readonly #endReady = coalesce(() => this.#useStore(() => this.#findAndEnd()));
   #timer: NodeJS.Timeout | undefined;
   #wakesAt = Infinity;
@@ -47,7 +47,7 @@ export class OpenWaits {
     clearTimeout(this.#timer);
   }
 
-  #add(wait: OpenWait): void {
+  #add(wait: PendingWait): void {
     this.#open.add(wait);
     if (wait.until < this.#wakesAt) this.#wakeAt(wait.until);
   }

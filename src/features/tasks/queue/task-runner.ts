@@ -28,18 +28,18 @@ export interface Job {
 /** Runs a task's code. If it throws, the task cannot be run here and now, and is deferred. */
 export type RunTask = (job: Job) => Promise<TaskResult>;
 
-/** How a runner gets and gives up its place among the tasks that a worker runs at a time. */
-export interface Places {
+/** How a runner gets and gives up its slot among the tasks that a worker runs at a time. */
+export interface Slots {
   wants(id: string): boolean;
   /** Whether one more task may wait in memory. */
   hasRoomToWait(): boolean;
-  onPlaceFreed(): void;
-  /** Resolves once a task that has waited in memory has a place again. */
-  takePlace(runner: TaskRunner): Promise<void>;
+  onSlotFreed(): void;
+  /** Resolves once a task that has waited in memory has a slot again. */
+  takeSlot(runner: TaskRunner): Promise<void>;
 }
 
 /** What the task runners of one worker share. */
-export interface WorkerContext extends Places {
+export interface WorkerContext extends Slots {
   readonly table: TaskTable;
   readonly taskEvents: TaskEvents;
   readonly limits: ResolvedLimits;
@@ -62,7 +62,7 @@ const MAX_DEFERRAL_MS = 60_000;
 const RENEWALS_PER_LEASE = 4;
 
 /** What becomes of a run when a claim ends. */
-type Ending =
+type ClaimEnd =
   | { readonly kind: "finish"; readonly result: TaskResult }
   | Extract<Interruption, { kind: "wait" }>
   | { readonly kind: "release"; readonly delay: number; readonly keepsPlace?: boolean; readonly obstacle?: string };
@@ -73,8 +73,8 @@ export class TaskRunner {
   /** The caller whose share of the worker it takes, if that is shared out. */
   readonly share: string | undefined;
   /** Whether it counts against `taskConcurrency`. It does not while it waits in memory. */
-  hasPlace = true;
-  /** When it got its place or last finished a step, by `performance.now()`. */
+  hasSlot = true;
+  /** When it got its slot or last finished a step, by `performance.now()`. */
   advancedAt = performance.now();
   readonly #input: { readonly share?: string; readonly tool?: string };
   readonly #claim: Claim;
@@ -103,7 +103,7 @@ export class TaskRunner {
   }
 
   get isIdle(): boolean {
-    return this.#execution?.isIdle ?? false;
+    return this.#execution?.pauses.isIdle ?? false;
   }
 
   /** Says for the log which task this is, and what it is doing. */
@@ -154,7 +154,7 @@ export class TaskRunner {
 
   /** Releases a task that waits in memory, if the worker is no longer to run it. */
   leaveIfUnwanted(): void {
-    if (!this.hasPlace && !this.#context.wants(this.id)) this.#execution?.suspension.end({ kind: "release" });
+    if (!this.hasSlot && !this.#context.wants(this.id)) this.#execution?.suspension.end({ kind: "release" });
   }
 
   #beat(): void {
@@ -180,18 +180,18 @@ export class TaskRunner {
     const claim = this.#claim;
     const history = await claim.history();
     const health = await readHealth(this.#context.table, claim, history);
-    const ending = await this.#advance(history, health);
-    await this.#progress.close(ending.kind !== "finish" && !this.#isLost);
-    if (ending.kind === "finish") return claim.finish(JSON.stringify(ending.result));
+    const end = await this.#advance(history, health);
+    await this.#progress.close(end.kind !== "finish" && !this.#isLost);
+    if (end.kind === "finish") return claim.finish(JSON.stringify(end.result));
     if (this.#isLost) return claim.release(0);
-    const obstacle = ending.kind === "release" ? ending.obstacle : undefined;
+    const obstacle = end.kind === "release" ? end.obstacle : undefined;
     const ran = this.#execution !== undefined && obstacle === undefined;
-    await health.recordCleanEnd({ obstacle, ran, isRetrying: ending.kind === "wait" && ending.isRetry });
-    return ending.kind === "wait" ? claim.suspend(ending.until) : claim.release(ending.delay, ending);
+    await health.recordCleanEnd({ obstacle, ran, isRetrying: end.kind === "wait" && end.isRetry });
+    return end.kind === "wait" ? claim.suspend(end.until) : claim.release(end.delay, end);
   }
 
   /** Takes the task as far as it can go here. */
-  async #advance(history: readonly Attempt[], health: Health): Promise<Ending> {
+  async #advance(history: readonly Attempt[], health: Health): Promise<ClaimEnd> {
     const context = this.#context;
     if (health.crashes >= context.limits.taskCrashes) {
       return this.#fail(`The process that ran it died ${health.crashes} times in a row, so it is not run again.`);
@@ -209,7 +209,7 @@ export class TaskRunner {
   }
 
   /** Leaves a task that cannot be run here for another worker, or for later. */
-  #defer(reason: Error, waited: number): Ending {
+  #defer(reason: Error, waited: number): ClaimEnd {
     const { limits, log } = this.#context;
     if (waited >= limits.taskTimeout) return this.#fail(`No worker could run it for ${inUnits(waited)}.`, reason);
     if (waited === 0) log("warn", `Task ${shortId(this.id)} is deferred: ${reason.message}`);
@@ -232,7 +232,7 @@ export class TaskRunner {
   async #execute(
     history: readonly Attempt[],
     resumed: boolean,
-  ): Promise<Extract<Ending, { kind: "finish" }> | Interruption | Error> {
+  ): Promise<Extract<ClaimEnd, { kind: "finish" }> | Interruption | Error> {
     const { id } = this;
     const context = this.#context;
     const execution = new Execution(id, this.#claim, history, {
@@ -248,9 +248,9 @@ export class TaskRunner {
         this.#hasCrashed = false;
         this.#clearSuspicion();
       },
-      giveUpPlace: () => this.#giveUpPlace(),
-      takePlace: async () => {
-        await context.takePlace(this);
+      giveUpSlot: () => this.#giveUpSlot(),
+      takeSlot: async () => {
+        await context.takeSlot(this);
         this.advancedAt = performance.now();
       },
       onIdle: () => context.taskEvents.emit(id, {}),
@@ -271,7 +271,7 @@ export class TaskRunner {
       emit: (event) => context.taskEvents.emit(id, event),
     });
     const outcome = ended.then(
-      (result) => execution.overrun ?? ({ kind: "finish", result } as const),
+      (result) => execution.stepLimit.overrun ?? ({ kind: "finish", result } as const),
       (error: unknown) => new Error(messageOf(error)),
     );
     try {
@@ -281,11 +281,11 @@ export class TaskRunner {
     }
   }
 
-  #giveUpPlace(): boolean {
+  #giveUpSlot(): boolean {
     const context = this.#context;
     if (this.#hasCrashed || !context.wants(this.id) || !context.hasRoomToWait()) return false;
-    this.hasPlace = false;
-    context.onPlaceFreed();
+    this.hasSlot = false;
+    context.onSlotFreed();
     return true;
   }
 
@@ -297,7 +297,7 @@ export class TaskRunner {
     }, QUESTION_DEBOUNCE_MS).unref();
   }
 
-  #fail(why: string, cause?: Error): Ending {
+  #fail(why: string, cause?: Error): ClaimEnd {
     const masked = `The task failed. ${why}`;
     const message = cause ? `${masked} ${cause.message}` : masked;
     this.#context.log("error", `Task ${shortId(this.id)}: ${message}`);

@@ -13,7 +13,8 @@ export type TaskStatus = (typeof statuses)[number];
 export type InputNeed = { readonly name: string } & (
   | (Form & {
       readonly kind: "input";
-      /** The whole schema that the answer has to fit, which can say more than a form shows. */ readonly schema: JsonSchema;
+      /** The whole schema that the answer has to fit, which can say more than a form shows. */
+      readonly schema: JsonSchema;
       /** Whether it asks for a path on this machine, which no model may choose. */
       readonly isForPerson?: boolean;
     })

@@ -5,7 +5,7 @@ import { messageOf } from "../../../core/errors.ts";
 import { unobserved } from "../../../core/telemetry.ts";
 import { inUnits } from "../../../core/units.ts";
 import type { Engine, LeaseTerms, Upcoming } from "./engine/index.ts";
-import { TaskRunner, type Places, type WorkerContext } from "./task-runner.ts";
+import { TaskRunner, type Slots, type WorkerContext } from "./task-runner.ts";
 
 /** Polling finds changes whose events were lost. It is one read, however many tasks wait. */
 const POLL_INTERVAL_MS = 1000;
@@ -43,7 +43,7 @@ export class Worker {
   #timer: NodeJS.Timeout | undefined;
   #backlogUntil = 0;
   #nextSearchAt = 0;
-  /** The tasks in memory whose wait has ended, and that need a place to go on. */
+  /** The tasks in memory whose wait has ended, and that need a slot to go on. */
   readonly #woken = new Map<TaskRunner, () => void>();
   #clockOffset = Date.now() - performance.now();
   #pausedUntil = 0;
@@ -52,15 +52,15 @@ export class Worker {
   #isClosed = false;
 
   /** `only` returns the ids of the tasks that this worker may run, or undefined if it may run all. */
-  constructor(engine: Engine, context: Omit<WorkerContext, keyof Places>, only: () => readonly string[] | undefined) {
+  constructor(engine: Engine, context: Omit<WorkerContext, keyof Slots>, only: () => readonly string[] | undefined) {
     this.#engine = engine;
     this.#only = only;
     this.#context = {
       ...context,
       wants: (id) => only()?.includes(id) ?? true,
       hasRoomToWait: () => this.#runners.size - this.#running().length < MAX_WAITING_TASKS,
-      onPlaceFreed: () => this.wake(),
-      takePlace: (runner) =>
+      onSlotFreed: () => this.wake(),
+      takeSlot: (runner) =>
         new Promise((resolve) => {
           this.#woken.set(runner, resolve);
           this.#resumeWoken();
@@ -132,9 +132,9 @@ export class Worker {
     }
   }
 
-  /** Returns the runners that take one of the worker's places. */
+  /** Returns the runners that take one of the worker's slots. */
   #running(): TaskRunner[] {
-    return [...this.#runners.keys()].filter(({ hasPlace }) => hasPlace);
+    return [...this.#runners.keys()].filter(({ hasSlot }) => hasSlot);
   }
 
   #resumeWoken(): void {
@@ -142,7 +142,7 @@ export class Worker {
       const own = runner.share === undefined ? undefined : (this.#heldByShare().get(runner.share) ?? 0);
       if (!fitsFairShare(this.#context.limits.taskConcurrency, { total: this.#running().length, own })) continue;
       this.#woken.delete(runner);
-      runner.hasPlace = true;
+      runner.hasSlot = true;
       resume();
     }
   }
@@ -162,7 +162,7 @@ export class Worker {
     return this.#pausedUntil - now;
   }
 
-  /** Warns if `runners`, which leave no place for another task, have all gone for a whole lease without finishing a step. */
+  /** Warns if `runners`, which leave no slot for another task, have all gone for a whole lease without finishing a step. */
   #reportStall(runners: readonly TaskRunner[]): void {
     const advancedAt = Math.max(...runners.map((runner) => runner.advancedAt));
     const stalledFor = performance.now() - advancedAt;
@@ -171,7 +171,7 @@ export class Worker {
     const named = runners.slice(0, STEPS_NAMED).map((runner) => runner.describe());
     this.#context.log(
       "warn",
-      `New tasks have to wait: no place is free, and the ${runners.length} running have finished no step for ${inUnits(stalledFor)}, ` +
+      `New tasks have to wait: no slot is free, and the ${runners.length} running have finished no step for ${inUnits(stalledFor)}, ` +
         `among them ${named.join("; ")}. Give steps that can hang a timeout, or raise the limit taskConcurrency.`,
     );
   }

@@ -8,7 +8,7 @@ export const namespaceOf = (app: string): string => `toolwright${app}`;
 /** All tools share one workflow, so that what a worker can run is not fixed when it starts. */
 export const WORKFLOW = "tool";
 /** The SQL for `namespaceOf`, for use in a store's `query`. */
-export const NAMESPACE = "('toolwright' || :app)";
+const NAMESPACE = "('toolwright' || :app)";
 export const IN_NAMESPACE = `namespace_id = ${NAMESPACE}`;
 
 /** The engine's signals are not addressed to a run, so each one's name has its run's id. */
