@@ -124,7 +124,7 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect(depot.trail()).toEqual(["pack", "load", "loaded", "send"]);
   });
 
-  test("hung steps that take every place are named in the log", async () => {
+  test("hung steps that take every slot are named in the log", async () => {
     const source = projectWith(`await step("fetch", () => new Promise(() => {}));`);
     const depot = await openDepot(kind, { source, limits: { taskLease: 1000, taskConcurrency: 1 } });
     const client = await depot.client();

@@ -1,8 +1,20 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { defineApp, tool, z } from "../../src/index.ts";
 import { clientOf } from "../support/client.ts";
 import { eventually } from "../support/process.ts";
 import { emptyStore } from "../support/stores.ts";
+
+/** Answers the task's question, in a call that then waits for the task. Returns a function that leaves that call. */
+function answerAndWait(client, taskId) {
+  const controller = new AbortController();
+  const waiting = client.call("task_answer", { taskId, input: { ok: true } }, { signal: controller.signal });
+  const leave = async () => {
+    controller.abort();
+    await waiting;
+  };
+  onTestFinished(leave);
+  return leave;
+}
 
 /** Starts a task under one definition of its tool, and lets it go on under another. */
 async function redeploy(before, sent, after) {
@@ -20,13 +32,14 @@ async function redeploy(before, sent, after) {
   await started.settled();
   await first.close();
   const second = await deploy(after);
-  await second.call("task_answer", { taskId: started.id, input: { ok: true } }, { signal: AbortSignal.timeout(200) });
+  const leave = answerAndWait(second, started.id);
   const status = async () => (await second.call("task_status", { taskId: started.id, wait: 0 })).text;
-  const rollBack = async () => {
+  const replaceWith = async (fields) => {
+    await leave();
     await second.close();
-    return (await (await deploy(before)).task(started.id)).settled();
+    return (await (await deploy(fields)).task(started.id)).settled();
   };
-  return { ran, status, rollBack };
+  return { ran, status, replaceWith };
 }
 
 const flag = z.boolean().optional();
@@ -83,10 +96,22 @@ describe("a waiting task is deferred, and never run", () => {
 });
 
 test("a deferred task goes on once a schema fits it again", async () => {
-  const { ran, status, rollBack } = await redeploy({ args: { dry_run: flag } }, { dry_run: true }, { args: {} });
+  const { ran, status, replaceWith } = await redeploy({ args: { dry_run: flag } }, { dry_run: true }, { args: {} });
   await eventually(async () => expect(await status()).toContain("would be dropped"));
-  await rollBack();
+  await replaceWith({ args: { dry_run: flag } });
   await eventually(() => expect(ran).toEqual([{ dry_run: true }]));
+});
+
+test("a task goes on under a stricter schema, with its new defaults, or else waits for one that it fits", async () => {
+  const name = z.string();
+  const { ran, status, replaceWith } = await redeploy(
+    { args: { name } },
+    { name: "ab" },
+    { args: { name, carrier: name } },
+  );
+  await eventually(async () => expect(await status()).toContain("Its arguments no longer fit"));
+  await replaceWith({ args: { name: name.min(3), carrier: name.default("post") } });
+  await eventually(() => expect(ran).toEqual([{ name: "ab", carrier: "post" }]));
 });
 
 const reader = { readOnly: true, args: { name: z.string(), note: z.string().optional() } };

@@ -187,7 +187,7 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect([(await task.skip("1d")).status, [...winners]]).toEqual(["completed", [first]]);
   });
 
-  test("a sleep is a deadline for a step that hangs, on each replay, and the step does not keep its place", async () => {
+  test("a sleep is a deadline for a step that hangs, on each replay, and the step does not keep its slot", async () => {
     const winners = [];
     const execute = async (_, { step, sleep }) => {
       winners.push(
@@ -255,7 +255,7 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect([result.text, runs]).toEqual(["done", 5]);
   });
 
-  test("a task that waits in memory takes no place, and is checked when it goes on", async () => {
+  test("a task that waits in memory takes no slot, and is checked when it goes on", async () => {
     const user = { id: "ada", admin: true };
     const execute = async (_, { sleep }) => {
       for (const day of [1, 2, 3, 4, 5, 6]) await sleep(`day ${day}`, "1d");
@@ -429,8 +429,8 @@ describe.each(storeKinds)("on %s", (kind) => {
 
   test("a task is its user's alone, who is loaded and checked again each time that it goes on", async () => {
     const users = { ada: { id: "ada", admin: true, token: "secret" } };
-    let isDown = false;
-    const app = defineApp({ loadUser: (id) => (isDown ? Promise.reject(new Error("down")) : users[id]) });
+    const outages = [];
+    const app = defineApp({ loadUser: (id) => (outages.length > 0 ? Promise.reject(outages.pop()) : users[id]) });
     const client = await open(async (_, { sleep, user }) => (await sleep("nap", "1d"), user), {
       app,
       user: users.ada,
@@ -442,11 +442,9 @@ describe.each(storeKinds)("on %s", (kind) => {
       await expect(client.as(other).task(kept.id)).rejects.toThrow("There is no task");
 
     users.ada = { ...users.ada, token: "new" };
-    isDown = true;
-    const resumed = kept.skip("1d");
-    await delay(200);
-    isDown = false;
-    expect((await resumed).result.structuredContent).toEqual(users.ada);
+    outages.push(new Error("down"));
+    expect((await kept.skip("1d")).result.structuredContent).toEqual(users.ada);
+    expect(outages).toEqual([]);
     users.ada.admin = false;
     expect((await demoted.skip("1d")).result).toMatchObject({
       isError: true,
@@ -549,7 +547,7 @@ describe("whatever the store", () => {
     expect(reason.name).toBe("AbortError");
   });
 
-  test("a loadUser that hangs puts the task off, and its first run is still its first", async () => {
+  test("a loadUser that hangs defers the task, and its first run is still its first", async () => {
     const loads = [new Promise(() => {})];
     const app = defineApp({
       loadUser: (id): any => loads.shift() ?? { id },
@@ -591,27 +589,6 @@ describe("whatever the store", () => {
     await expect(task((_, { step }) => step("find", () => 1), { crashAfter: "fnd" })).rejects.toThrow(
       'Did you mean "find"',
     );
-  });
-
-  test("a task goes on under a stricter schema, with its new defaults, or else waits for one that it fits", async () => {
-    const store = await emptyStore("sqlite");
-    const execute = async (args, { input }) => (await input("go", "Go?", { ok: z.boolean() }), args);
-    const deploy = (args) => clientOf({ store, tools: { it: tool({ task: true, args, execute }) } });
-    const first = await deploy({ name: z.string() });
-    const started = await first.start("it", { name: "ab" });
-    await started.settled();
-    await first.close();
-
-    const second = await deploy({ name: z.string(), carrier: z.string() });
-    await second.call("task_answer", { taskId: started.id, input: { ok: true } }, { signal: AbortSignal.timeout(200) });
-    const status = async () => (await second.call("task_status", { taskId: started.id, wait: 0 })).text;
-    await eventually(async () => expect(await status()).toContain("Its arguments no longer fit"));
-    await second.close();
-    const third = await deploy({ name: z.string().min(3), carrier: z.string().default("post") });
-    expect((await (await third.task(started.id)).settled()).result.structuredContent).toEqual({
-      name: "ab",
-      carrier: "post",
-    });
   });
 
   test("services that cannot open fail the call, and no task is made", async () => {
