@@ -5,6 +5,10 @@ export function isFolder(path: string): boolean {
   return existsSync(path) && statSync(path).isDirectory();
 }
 
+export function isFile(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false })?.isFile() === true;
+}
+
 /** Returns the relative path from `root` to `path`, with forward slashes on every system. */
 export function pathIn(root: string, path: string): string {
   return relative(root, path).replaceAll(sep, "/");

@@ -11,7 +11,7 @@ import { writeFileAtomically } from "../../src/sources/atomic-write.ts";
 import { parseManifest } from "../../src/sources/manifest/document.ts";
 import { openDraft } from "../../src/sources/manifest/edit.ts";
 import { checkServable } from "../../src/sources/manifest/file-or-url.ts";
-import { RateLimit } from "../../src/sources/manifest/tools.ts";
+import { RateLimit } from "../../src/sources/manifest/rate-limit.ts";
 import { actionsOf, entry, manifestText, manifestWith, returning, sha256, site } from "../sandbox/support.ts";
 import { clientOf } from "../support/client.ts";
 import { eventually, folderWith, repository } from "../support/process.ts";

@@ -2,7 +2,7 @@ import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, r
 import { basename, join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { isManifest } from "../../sources/locations.ts";
-import { displayPath, isInside, pathIn } from "../../sources/paths.ts";
+import { displayPath, isFile, isInside, pathIn } from "../../sources/paths.ts";
 import { referencedFiles, usedSettings } from "../../sources/plugin/settings-files.ts";
 import { usedProfiles } from "../../sources/project/profiles-file.ts";
 import { BACKUP } from "../install/config-file.ts";
@@ -135,10 +135,6 @@ function stateKind(file: string): "own" | "database" | undefined {
 /** A file of 1 GiB or more is not read. It is too large to pack in any case. */
 function hasOwnTables(file: string): boolean {
   return statSync(file).size < 2 ** 30 && readFileSync(file).includes("CREATE TABLE toolwright_");
-}
-
-function isFile(path: string): boolean {
-  return statSync(path, { throwIfNoEntry: false })?.isFile() === true;
 }
 
 function startOf(file: string): string {

@@ -9,7 +9,7 @@ import type { ViewOptions } from "../../core/view.ts";
 import type { BuiltInResource, ToolEntry } from "../../runtime/catalog/entries.ts";
 import { SETTINGS_NAME, type ViewSettings } from "../../view/protocol.ts";
 
-export const MIME_TYPE = "text/html;profile=mcp-app";
+const MIME_TYPE = "text/html;profile=mcp-app";
 
 const HASH_LENGTH = 16;
 

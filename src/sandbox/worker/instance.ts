@@ -28,7 +28,7 @@ export class Instance {
   /** The CPU time that is left for this turn. It is undefined before the first turn. */
   #budget: CpuBudget | undefined;
   #isInterrupted = false;
-  #ending: CallResult | undefined;
+  #result: CallResult | undefined;
   readonly #rejections = new Rejections();
 
   private constructor(worker: WorkerContext, file: string, usage: CallUsage) {
@@ -39,7 +39,7 @@ export class Instance {
       ...bridge,
       ...servicesFor(worker, usage, (reason) => this.#stop(reason)),
       finish: (result, isTrimmed) =>
-        void (this.#ending = { kind: "returned", json: fitResult(result, isTrimmed, worker.secrets) }),
+        void (this.#result = { kind: "returned", json: fitResult(result, isTrimmed, worker.secrets) }),
       fail: (message, stack) => void this.#fail(message, stack),
     };
   }
@@ -111,7 +111,7 @@ export class Instance {
   /** Logs unhandled rejections, and returns the last. They do not end the call, as the script may yet await them. */
   #reportRejections(): string | undefined {
     const messages = this.#rejections.take().map((thrown) => this.#describe(thrown));
-    if (this.#ending?.kind === "failed") return undefined;
+    if (this.#result?.kind === "failed") return undefined;
     for (const message of messages) this.#calls.log("warn", `Uncaught in a promise: ${message}`);
     return messages.at(-1);
   }
@@ -148,7 +148,7 @@ export class Instance {
   }
 
   #isOver(): boolean {
-    return this.#ending !== undefined || this.#budget?.isSpent === true;
+    return this.#result !== undefined || this.#budget?.isSpent === true;
   }
 
   /** An interrupt reports the script's line, but a promise's executor can swallow it. A second one stops the thread. */
@@ -167,7 +167,7 @@ export class Instance {
 
   /** Fails the call, unless it already has a result. */
   #fail(message: unknown, stack?: unknown): CallResult {
-    return (this.#ending ??= { kind: "failed", message: this.#describe({ message, stack }) });
+    return (this.#result ??= { kind: "failed", message: this.#describe({ message, stack }) });
   }
 
   #describe(thrown: Thrown): string {
@@ -206,7 +206,7 @@ export class Instance {
   /** A failure is returned and not thrown, so that the script's error has the script's stack and nothing of ours. */
   #answer(name: string, args: JSValueHandle | undefined): { value?: unknown; error?: [string, string] } {
     try {
-      if (this.#ending) throw new RangeError("The call has ended.");
+      if (this.#result) throw new RangeError("The call has ended.");
       if (this.#isOver()) this.#stop(limitMessages.cpu(this.#worker.limits));
       const max = name in bridge ? callLimits.bridged : callLimits.message;
       if (!args?.isString || args.length > max) throw new RangeError(`The value is too large: over ${max} characters.`);

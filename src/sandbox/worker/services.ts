@@ -9,7 +9,7 @@ import type { Substitution } from "./substitution.ts";
 export interface WorkerContext extends Omit<SandboxSetup, "secrets"> {
   readonly secrets: Secrets;
   readonly substitution: Substitution;
-  post(note: WorkerMessage): void;
+  post(message: WorkerMessage): void;
 }
 
 const LOG_FULL = {

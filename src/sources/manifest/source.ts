@@ -11,10 +11,11 @@ import { openManifestAudit } from "./audit.ts";
 import { toFileOrUrl } from "./file-or-url.ts";
 import { checkMistakes, openManifest } from "./open.ts";
 import { embeddedLocations, toPrompt, toResource } from "./prompts-and-resources.ts";
+import { RateLimit } from "./rate-limit.ts";
 import { headerOrigins, Reader } from "./reader.ts";
 import { Cache, ScriptLoader } from "./scripts.ts";
 import { checkSharing, gatherSecrets } from "./secrets.ts";
-import { RateLimit, toTool } from "./tools.ts";
+import { toTool } from "./tools.ts";
 import { manifestHome } from "./trust.ts";
 
 /** Loads a git-doc-mcp manifest. No script is fetched, and no thread is started, until a tool is called. */

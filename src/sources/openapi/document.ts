@@ -10,7 +10,7 @@ import { fromPointer, valueAt } from "../../schema/values.ts";
 import { parseJsonc } from "../data-file.ts";
 import type { LoadSettings } from "../locations.ts";
 import { labelOf, type FileOrUrl } from "../manifest/file-or-url.ts";
-import { isInside, pathIn } from "../paths.ts";
+import { isFile, isInside, pathIn } from "../paths.ts";
 import { decodeFile, findMiscopied, readBytes } from "../text-file.ts";
 
 /** An object of the document. Nothing has checked its members. */
@@ -27,6 +27,7 @@ class NotLoaded extends Error {}
 const MAX_DOCUMENT_BYTES = 64 * 1024 * 1024;
 const MAX_FILES = 5000;
 const MAX_REFERENCE_CHAIN = 32;
+const NO_LOCAL_FILES = "A document on the web cannot refer to a local file.";
 
 export function partOf(value: unknown): Part {
   return isRecord(value) ? value : {};
@@ -204,10 +205,8 @@ export class ApiDocument {
     );
     if (!isInside(folder, path) || /(^|\/)\./.test(pathIn(folder, path))) throw outside;
     this.#onFile?.(path);
-    if (!statSync(path, { throwIfNoEntry: false })?.isFile()) throw new Error(`There is no file ${labelOf(path)}.`);
+    if (!isFile(path)) throw new Error(`There is no file ${labelOf(path)}.`);
     if (!isInside(realpathSync(folder), realpathSync(path))) throw outside;
     return path;
   }
 }
-
-const NO_LOCAL_FILES = "A document on the web cannot refer to a local file.";

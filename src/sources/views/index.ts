@@ -1,5 +1,5 @@
 // Turns each tool's view from a file's name into an HTML document.
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf, SetupError } from "../../core/errors.ts";
@@ -7,7 +7,7 @@ import { getOwn } from "../../core/json.ts";
 import type { Item, Problem, Source } from "../../core/source.ts";
 import type { Tool } from "../../core/tool.ts";
 import { definedAt, needsBundling, type BundledView } from "../../core/view.ts";
-import { displayPath, isInside, packageRoot } from "../paths.ts";
+import { displayPath, isFile, isInside, packageRoot } from "../paths.ts";
 import { readTextFile } from "../text-file.ts";
 import { ViewBundler, ViewError } from "./bundler.ts";
 import { toDocument } from "./document.ts";
@@ -70,10 +70,6 @@ function locate({ definition, origin }: Item, onFile: OnFile): string {
   if (found) return found;
   for (const candidate of candidates) onFile?.(candidate);
   throw new SetupError(`There is no file ${candidates[0] ? displayPath(candidates[0]) : view!.file}.`);
-}
-
-function isFile(path: string): boolean {
-  return statSync(path, { throwIfNoEntry: false })?.isFile() === true;
 }
 
 /** Returns the name of the file in which a build keeps the views of the tool file `name`. It lies beside that file. */
