@@ -12,8 +12,10 @@ type Resolver = (
 
 /** Opens the real network. No proxy is used, because its DNS answers could not be checked. */
 export function openTransport(): Transport {
-  const guarded = new Agent({ connect: { lookup: guardedLookup(systemLookup) } });
-  const open = new Agent();
+  // A request has its own time limit, which may be longer than undici's five minutes.
+  const untimed = { headersTimeout: 0, bodyTimeout: 0 };
+  const guarded = new Agent({ ...untimed, connect: { lookup: guardedLookup(systemLookup) } });
+  const open = new Agent(untimed);
   return {
     send: ({ url, ...init }, { signal, isAllowedHost }) =>
       fetch(url, { ...init, signal, redirect: "manual", dispatcher: isAllowedHost ? open : guarded }),
