@@ -54,7 +54,7 @@ export class Credentials {
     this.#document = document;
     this.#headers = headers;
     this.#hasRequirements = operations.some(({ fields }) => listOf(fields["security"]).length > 0);
-    checkHeaders(constantsOf(headers));
+    checkHeaders(constantHeaders(headers));
     const { components, securityDefinitions } = document.root;
     const declared = document.resolve(getOwn(components, "securitySchemes") ?? securityDefinitions);
     for (const [id, given] of Object.entries(declared)) {
@@ -153,7 +153,7 @@ export function findFixed(names: readonly string[], name: string, place: string)
 }
 
 /** Returns the headers that are not functions of the user. */
-export function constantsOf(headers: Readonly<Record<string, unknown>>): Record<string, unknown> {
+export function constantHeaders(headers: Readonly<Record<string, unknown>>): Record<string, unknown> {
   return Object.fromEntries(Object.entries(headers).filter(([, value]) => typeof value !== "function"));
 }
 

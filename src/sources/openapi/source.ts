@@ -12,7 +12,7 @@ import { hostOf } from "../../sandbox/net/rules.ts";
 import { checkHeaders, declaresOpenApi, isManifest, type LoadContext } from "../locations.ts";
 import { labelOf, toFileOrUrl, type FileOrUrl } from "../manifest/file-or-url.ts";
 import { layOut } from "./arguments.ts";
-import { constantsOf, Credentials, findFixed } from "./credentials.ts";
+import { constantHeaders, Credentials, findFixed } from "./credentials.ts";
 import { listOf, parseDocument, readText, textOf, Unsupported, type ApiDocument } from "./document.ts";
 import { findOperations, METHODS, readInputs, type Operation } from "./operations.ts";
 import { SchemaConverter } from "./schemas.ts";
@@ -64,7 +64,7 @@ async function withDocumentText(
   const named = [location.baseUrl ?? [], location.origins ?? []].flat().map(String);
   const isApiHost =
     named.length === 0 || named.some((url) => URL.canParse(url) && new URL(url).origin === (target as URL).origin);
-  const headers = checkHeaders(isApiHost ? constantsOf(location.headers ?? {}) : {});
+  const headers = checkHeaders(isApiHost ? constantHeaders(location.headers ?? {}) : {});
   try {
     await use(await readText(target, network, headers), target, network);
   } finally {
