@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { randomBytes } from "node:crypto";
 import { MIN_INFIX_LENGTH, ValueSearch, type Target } from "../core/value-search.ts";
 import { rewriteBase64 } from "./base64.ts";
+import { hasParentSegment } from "./net/rules.ts";
 
 export interface Secret {
   readonly name: string;
@@ -174,7 +175,8 @@ export function matchesScope(pattern: string, url: string): boolean {
   const { origin, pathname } = new URL(url);
   if (origin !== base.origin) return false;
   if (pathname === base.pathname) return true;
-  return pattern.endsWith("/*") && (base.pathname === "/" || pathname.startsWith(`${base.pathname}/`));
+  if (!pattern.endsWith("/*")) return false;
+  return base.pathname === "/" || (pathname.startsWith(`${base.pathname}/`) && !hasParentSegment(pathname));
 }
 
 /** Returns the reason why a pattern will not match what its author meant, if there is one. */
