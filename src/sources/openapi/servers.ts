@@ -2,7 +2,7 @@
 import { SetupError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import type { OpenApiLocation } from "../../core/location.ts";
-import { isLoopback } from "../../mcp/http/endpoint.ts";
+import { isSecureUrl } from "../../core/public-url.ts";
 import { isWebUrl } from "../locations.ts";
 import { listOf, partOf, textOf, Unsupported, type ApiDocument, type Part } from "./document.ts";
 import type { Operation } from "./operations.ts";
@@ -43,9 +43,9 @@ export class Servers {
     );
   }
 
-  /** Whether a secret may go to `server`. Plain HTTP needs loopback, or the operator's own word. */
+  /** Whether a secret may go to `server`. Plain HTTP has to be to localhost, or to an origin that the operator has named. */
   takesSecrets(server: URL): boolean {
-    return server.protocol === "https:" || isLoopback(server.hostname) || this.#named.has(server.origin);
+    return isSecureUrl(server.href) || this.#named.has(server.origin);
   }
 
   #urlOf({ url, variables }: Part): URL | undefined {
