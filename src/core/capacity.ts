@@ -185,3 +185,45 @@ export class Quota {
 function upToHalf(amount: number, limit: number): number {
   return Math.min(amount, Math.ceil(limit / 2));
 }
+
+/**
+ * The requests that are under way, each under a number that rises.
+ *
+ * A plain `Map` would keep ended requests alive until the next full garbage collection, because V8 leaves the values in
+ * the tables that a map has outgrown. So each item is in a box, which is emptied when the item is deleted.
+ */
+export class InFlight<Item> {
+  readonly #boxes = new Map<number, { item: Item | undefined }>();
+  #lastId = 0;
+
+  get size(): number {
+    return this.#boxes.size;
+  }
+
+  /** Adds an item, and returns its id. */
+  add(item: Item): number {
+    this.#lastId++;
+    this.#boxes.set(this.#lastId, { item });
+    return this.#lastId;
+  }
+
+  get(id: number): Item | undefined {
+    return this.#boxes.get(id)?.item;
+  }
+
+  delete(id: number): void {
+    const box = this.#boxes.get(id);
+    if (box) box.item = undefined;
+    this.#boxes.delete(id);
+  }
+
+  /** Returns the ids, the oldest first. */
+  ids(): IterableIterator<number> {
+    return this.#boxes.keys();
+  }
+
+  /** Returns the items, the oldest first. */
+  items(): Item[] {
+    return Array.from(this.#boxes.values(), ({ item }) => item!);
+  }
+}

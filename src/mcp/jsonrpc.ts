@@ -2,10 +2,13 @@ import { getOwn, isRecord, nestsDeeperThan } from "../core/json.ts";
 import type { ResolvedLimits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
 import { digitsOf, parseExact, withBareNumerals } from "../core/numerals.ts";
+import { codes, metaKeys } from "../core/protocol.ts";
 import { decodeText } from "../core/text.ts";
 import { maskError, RequestError } from "../runtime/errors.ts";
 import { StoreOutage } from "../store/database.ts";
-import { metaKeys, modernVersions } from "./revisions.ts";
+import { modernVersions } from "./revisions.ts";
+
+export { codes };
 
 export type Id = string | number;
 export type Params = Record<string, unknown>;
@@ -23,23 +26,6 @@ export type Message =
   | RpcRequest
   | { readonly type: "notification"; readonly method: string; readonly params: Params }
   | { readonly type: "response"; readonly id: Id | undefined; readonly result: unknown; readonly error: unknown };
-
-export const codes = {
-  parse: -32700,
-  invalidRequest: -32600,
-  methodNotFound: -32601,
-  invalidParams: -32602,
-  internal: -32603,
-  /** The error code for an unknown resource. Used only before protocol version 2026-07-28. */
-  resourceNotFound: -32002,
-  /** The error code for a missing consent. Used only before protocol version 2026-07-28. */
-  consentRequired: -32002,
-  headerMismatch: -32020,
-  missingCapability: -32021,
-  unsupportedVersion: -32022,
-  /** This code is outside the range that JSON-RPC and MCP reserve. Clients act on the HTTP status. */
-  notAdmitted: -31001,
-} as const;
 
 interface ErrorDetails {
   data?: unknown;

@@ -1,3 +1,5 @@
+export { metaKeys } from "../core/protocol.ts";
+
 /** What differs between the revisions of MCP that are served. */
 export interface Revision {
   readonly version: string;
@@ -40,13 +42,3 @@ export function negotiate(requested?: unknown): Revision {
   const revision = revisions.get(requested);
   return revision && !revision.modern ? revision : table.find(({ modern }) => !modern)!;
 }
-
-/** The reserved keys of `_meta`. */
-export const metaKeys = {
-  version: "io.modelcontextprotocol/protocolVersion",
-  capabilities: "io.modelcontextprotocol/clientCapabilities",
-  clientInfo: "io.modelcontextprotocol/clientInfo",
-  logLevel: "io.modelcontextprotocol/logLevel",
-  serverInfo: "io.modelcontextprotocol/serverInfo",
-  subscriptionId: "io.modelcontextprotocol/subscriptionId",
-} as const;

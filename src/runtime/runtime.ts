@@ -4,7 +4,7 @@ import { PendingApprovals } from "../access/pending-approvals.ts";
 import { sessionOf, shareOf, type Principal } from "../access/principal.ts";
 import type { Env } from "../core/app-config.ts";
 import type { Cancellation } from "../core/cancellation.ts";
-import { Quota, type Share } from "../core/capacity.ts";
+import { InFlight, Quota, type Share } from "../core/capacity.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import type { ResolvedLimits } from "../core/limits.ts";
@@ -97,7 +97,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
   readonly #live: LiveCatalog;
   #startOptions: StartOptions = { isWorker: true };
   /** The work in flight, each with the token that cancels it if it has one. */
-  readonly #inFlight = new Map<Promise<unknown>, Cancellation | undefined>();
+  readonly #inFlight = new InFlight<{ work: Promise<unknown>; cancellation: Cancellation | undefined }>();
 
   constructor(sources: readonly Source[], options: RuntimeOptions<Extension>) {
     const { store, validator, limits, log, auditSink, extensions = [], instance } = options;
@@ -137,7 +137,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
           .map((extension) => extension.callerTools?.(catalog))
           .filter((items) => items !== undefined)
           .map((items) => callerViewOf(items, target, validator)),
-      currentWork: () => Promise.allSettled(this.#inFlight.keys()),
+      currentWork: () => Promise.allSettled(this.#inFlight.items().map(({ work }) => work)),
     });
     const tools = grantableTools(() => this.catalog, log);
     this.approvals = new Approvals(store, limits, this.deps.audit, tools);
@@ -287,14 +287,14 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
 
   /** Registers work in flight. A reload keeps the old services open for it, and a shutdown cancels its token. */
   track<Result>(work: Promise<Result>, cancellation?: Cancellation): Promise<Result> {
-    const forget = (): boolean => this.#inFlight.delete(work);
-    this.#inFlight.set(work, cancellation);
+    const id = this.#inFlight.add({ work, cancellation });
+    const forget = (): void => this.#inFlight.delete(id);
     work.then(forget, forget);
     return work;
   }
 
   cancelAll(): void {
-    for (const cancellation of this.#inFlight.values()) cancellation?.cancel("shutdown");
+    for (const { cancellation } of this.#inFlight.items()) cancellation?.cancel("shutdown");
   }
 
   /** Gives the extensions `grace` milliseconds to finish their work, and stops them. */

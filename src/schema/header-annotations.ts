@@ -1,5 +1,7 @@
 // With `x-mcp-header`, a schema has clients repeat an argument in an HTTP header. MCP restricts where it may stand.
-import { isRecord, preview } from "../core/json.ts";
+import { decode, encode, isValid } from "js-base64";
+import { getOwn, isRecord, preview } from "../core/json.ts";
+import { digitsOf } from "../core/numerals.ts";
 import { toPointer, type Path } from "./values.ts";
 
 const KEYWORD = "x-mcp-header";
@@ -50,4 +52,56 @@ export function findHeaderFaults(root: unknown): HeaderFault[] {
 
   visit(root, false);
   return faults;
+}
+
+export interface MirroredArgument {
+  readonly header: string;
+  /** Returns the argument's value in a call's arguments, or undefined if it is absent or null. */
+  readonly valueIn: (args: unknown) => unknown;
+}
+
+/** Returns the arguments that a schema marks with `x-mcp-header`. */
+export function findMirrored(schema: unknown, path: readonly string[] = []): MirroredArgument[] {
+  const properties = getOwn(schema, "properties");
+  return Object.entries(isRecord(properties) ? properties : {}).flatMap(([key, property]) => {
+    const name = getOwn(property, KEYWORD);
+    const steps = [...path, key];
+    if (typeof name !== "string") return findMirrored(property, steps);
+    const valueIn = (args: unknown): unknown => steps.reduce((parent, step) => getOwn(parent, step), args) ?? undefined;
+    return { header: `mcp-param-${name.toLowerCase()}`, valueIn };
+  });
+}
+
+/** Returns the headers that a client has to send with these arguments. */
+export function headersFor(schema: object, args: unknown): Record<string, string> {
+  const headers: Record<string, string> = {};
+  for (const { header, valueIn } of findMirrored(schema)) {
+    const text = textOf(valueIn(args));
+    if (text === undefined) continue;
+    const isSafe = /^[!-~]([ -~]*[!-~])?$/.test(text) && !text.startsWith("=?base64?");
+    headers[header] = isSafe ? text : `=?base64?${encode(text)}?=`;
+  }
+  return headers;
+}
+
+/** Whether a header, as it was sent, repeats a value of the body. */
+export function repeatsValue(header: string, value: unknown): boolean {
+  const text = decodeHeader(header);
+  if (text === undefined) return false;
+  if (typeof value === "number") return /^-?\d+(\.\d+)?$/.test(text) && Number(text) === value;
+  return text === textOf(value);
+}
+
+/** Returns a value as a header has it, or undefined for one that no header can hold. */
+function textOf(value: unknown): string | undefined {
+  const isScalar = typeof value === "string" || typeof value === "number" || typeof value === "boolean";
+  return isScalar ? String(value) : digitsOf(value);
+}
+
+/** Returns undefined if the value is not one that a client may send. */
+function decodeHeader(value: string): string | undefined {
+  const base64 = /^=\?base64\?(.*)\?=$/.exec(value)?.[1];
+  if (base64 === undefined) return /^[\t -~]*$/.test(value) ? value : undefined;
+  const text = isValid(base64) ? decode(base64) : undefined;
+  return text !== undefined && encode(text) === base64 ? text : undefined;
 }

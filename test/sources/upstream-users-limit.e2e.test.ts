@@ -34,7 +34,8 @@ async function wrapHttp({ hasSessions }) {
   });
   async function callAs(user) {
     const ctx: any = { [callerShare]: user, [relayChannel]: { cancellation: new Cancellation() } };
-    const result: any = await upstream.relay("tools/call", { name: "it" }, ctx, { name: "it", inputSchema: {} });
+    const tool = { name: "it", inputSchema: {}, isTaskOnly: false };
+    const result: any = await upstream.relay({ method: "tools/call", params: { name: "it" }, ctx, tool });
     return result.structuredContent.session;
   }
   return { state, callAs };

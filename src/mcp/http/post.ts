@@ -1,9 +1,9 @@
-import { decode, encode, isValid } from "js-base64";
 import type { Principal } from "../../access/principal.ts";
-import { getOwn, isRecord, preview, type JsonSchema } from "../../core/json.ts";
+import { getOwn, preview, type JsonSchema } from "../../core/json.ts";
 import type { ResolvedLimits } from "../../core/limits.ts";
 import { currentSpan, isObserved } from "../../core/telemetry.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { findMirrored, repeatsValue, type MirroredArgument } from "../../schema/header-annotations.ts";
 import type { Channel, Dispatcher } from "../dispatcher.ts";
 import type { Exchange } from "../exchange.ts";
 import type { Extension } from "../extension.ts";
@@ -116,11 +116,6 @@ function traceHeadersOf(request: HttpRequest): Channel["traceHeaders"] {
 /** The parameter that `Mcp-Name` repeats, by method. */
 const NAME_PARAMS = { "tools/call": "name", "prompts/get": "name", "resources/read": "uri" };
 
-interface MirroredArgument {
-  readonly header: string;
-  readonly path: readonly string[];
-}
-
 const mirroredArguments = new WeakMap<JsonSchema, MirroredArgument[]>();
 
 /**
@@ -136,7 +131,7 @@ function checkMirroredHeaders(
   const expect = (header: string, expected: unknown): void => {
     const sent = http.header(header);
     if (sent === expected && !sent?.startsWith("=?")) return;
-    if (sent !== undefined && matches(decodeHeader(sent), expected)) return;
+    if (sent !== undefined && repeatsValue(sent, expected)) return;
     const problem = sent === undefined ? "is missing" : `is ${preview(sent)}`;
     const body = expected === undefined ? "no such value" : preview(expected);
     throw new RpcError(codes.headerMismatch, `The header ${header} ${problem}, but the body has ${body}.`, {
@@ -157,31 +152,6 @@ function checkMirroredHeaders(
 
   const schema = method === "tools/call" && runtime.visibleTo(principal).tool(name)?.listing.inputSchema;
   if (!schema) return;
-  if (!mirroredArguments.has(schema)) mirroredArguments.set(schema, findMirrored(schema, []));
-  for (const { header, path } of mirroredArguments.get(schema)!) {
-    expect(header, path.reduce<unknown>((parent, key) => getOwn(parent, key), params["arguments"]) ?? undefined);
-  }
-}
-
-function findMirrored(schema: unknown, path: readonly string[]): MirroredArgument[] {
-  const properties = getOwn(schema, "properties");
-  return Object.entries(isRecord(properties) ? properties : {}).flatMap(([key, property]) => {
-    const name = getOwn(property, "x-mcp-header");
-    if (typeof name !== "string") return findMirrored(property, [...path, key]);
-    return { header: `mcp-param-${name.toLowerCase()}`, path: [...path, key] };
-  });
-}
-
-/** Decodes a mirrored header. Returns undefined if the value is not one that a client may send. */
-function decodeHeader(value: string): string | undefined {
-  const base64 = /^=\?base64\?(.*)\?=$/.exec(value)?.[1];
-  if (base64 === undefined) return /^[\t -~]*$/.test(value) ? value : undefined;
-  const text = isValid(base64) ? decode(base64) : undefined;
-  return text !== undefined && encode(text) === base64 ? text : undefined;
-}
-
-function matches(sent: string | undefined, expected: unknown): boolean {
-  if (sent === undefined) return false;
-  if (typeof expected === "number") return /^-?\d+(\.\d+)?$/.test(sent) && Number(sent) === expected;
-  return (typeof expected === "string" || typeof expected === "boolean") && sent === String(expected);
+  if (!mirroredArguments.has(schema)) mirroredArguments.set(schema, findMirrored(schema));
+  for (const { header, valueIn } of mirroredArguments.get(schema)!) expect(header, valueIn(params["arguments"]));
 }

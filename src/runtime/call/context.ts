@@ -49,6 +49,7 @@ export interface ContextBackend {
 }
 
 const RUN = Symbol("run");
+type InternalMembers = { [callerId]?: unknown; [callerShare]?: unknown; [relayChannel]?: unknown; [RUN]?: Run };
 const NO_META = Object.freeze({});
 const PROGRESS_TEXT_LENGTH = 500;
 
@@ -100,7 +101,7 @@ function secondNextError(layer: Middleware, { kind, name }: Call): TypeError {
 export async function createContext<Members extends object>(run: Run, members: Members): Promise<Context & Members> {
   const { deps, request, entry } = run;
   let asked = 0;
-  const context: Omit<Context, "signal"> & { [callerId]?: unknown; [callerShare]?: unknown; [RUN]?: Run } = {
+  const context: Omit<Context, "signal"> & InternalMembers = {
     log: createLog(run),
     services: await deps.services.of(entry.app),
     user: request.principal.user,
@@ -117,7 +118,7 @@ export async function createContext<Members extends object>(run: Run, members: M
   context[callerId] = callerKey(request.principal);
   context[callerShare] = deps.shareOf(request.principal);
   context[RUN] = run;
-  if (entry.relayed) Object.assign(context, { [relayChannel]: createRelayChannel(run) });
+  if (entry.relayed) context[relayChannel] = createRelayChannel(run);
   return Object.assign(Object.defineProperty(context, "signal", signalProperty) as Context, members);
 }
 

@@ -1,34 +1,21 @@
-import { AsyncLocalStorage } from "node:async_hooks";
 import { ProtocolError, SdkError, type Transport } from "@modelcontextprotocol/client";
-import { sleep, until } from "../../core/async.ts";
 import { Cancellation } from "../../core/cancellation.ts";
-import { channelOf, listNames, type Context } from "../../core/context.ts";
+import { listNames, type Context } from "../../core/context.ts";
 import { SetupError } from "../../core/errors.ts";
-import { getOwn, isRecord, preview } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import type { ServerLocation } from "../../core/location.ts";
-import type { Logger, LogLevel } from "../../core/log.ts";
-import { digitsOf } from "../../core/numerals.ts";
-import type { Change, LoneClient } from "../../core/source.ts";
-import { currentCarrier } from "../../core/telemetry.ts";
 import { isFolder } from "../paths.ts";
-import {
-  Attribution,
-  isClientRequest,
-  isStopped,
-  relayClientRequest,
-  relayedCapabilities,
-  relayedMeta,
-  TASKS,
-} from "./client-requests.ts";
-import { labelOf, statusOf } from "./failures.ts";
+import { callLegacy, callModern, type RelayedCall } from "./calls.ts";
+import { isStopped } from "./client-requests.ts";
+import { statusOf } from "./failures.ts";
 import { envelope, REQUEST_TIMEOUT_MS, shakeHands, type ServerDescription } from "./handshake.ts";
 import type { Login } from "./login.ts";
-import { METHOD_NOT_FOUND, Peer, protocolKey, STREAM_ENDED, type Fields, type RequestOptions } from "./rpc.ts";
+import { Router, type RouterOptions } from "./router.ts";
+import { Peer, STREAM_ENDED, type Fields, type RequestOptions } from "./rpc.ts";
 import { CommandTransport } from "./stdio.ts";
 import { Subscriptions } from "./subscriptions.ts";
-import { answerAll, followLegacyTask, followTask, type Send } from "./tasks.ts";
 
-export interface ConnectionOptions {
+export interface ConnectionOptions extends RouterOptions {
   /** The client capabilities to claim. */
   readonly capabilities: Fields;
   readonly prefersLegacy: boolean;
@@ -37,35 +24,15 @@ export interface ConnectionOptions {
   environment(): NodeJS.ProcessEnv;
   /** Returns the headers for the next request to a URL. */
   headers(): Promise<Record<string, string>>;
-  /** Resolves with the only client, if there is one and it can be asked outside a call. */
-  loneClient(): Promise<LoneClient> | undefined;
-  /** Returns the only client, if it has connected. */
-  attachedClient(): LoneClient | undefined;
-  change(change: Change): void;
   /** Is called when the connection takes no more calls, whichever side ended it. */
   close(): void;
-  readonly log: Logger;
 }
 
-/** The parts of a tool's listing that decide how it is called. */
-export interface CalledTool {
-  readonly name: string;
-  readonly inputSchema: unknown;
-  readonly isTaskOnly?: boolean;
-}
-
-const levels: Readonly<Record<string, LogLevel>> = { debug: "debug", info: "info", notice: "info", warning: "warn" };
-const LOG_LEVEL = protocolKey("logLevel");
-const MAX_ROUNDS = 50;
-export const MISSING_CAPABILITY = -32_021;
 /** A session that has not answered for this long is pinged before the next call. */
 const PING_AFTER_MS = 2000;
 const PING_TIMEOUT_MS = 2000;
 /** How long a command may stay silent after a call was given up, before it is taken to hang. */
 const SILENCE_MS = { afterTimeout: 1000, afterCancel: 10_000 };
-
-/** How long a call waits for a server to ask for roots again, and then to apply them, which it does not confirm. */
-const ROOTS_WAIT_MS = { asking: 1000, applying: 200 };
 
 /** One connection to another MCP server. It is never reopened. */
 export class Connection {
@@ -78,18 +45,9 @@ export class Connection {
   });
   readonly #location: ServerLocation;
   readonly #options: ConnectionOptions;
-  /** The calls in flight, by their progress tokens, which rise. */
-  readonly #calls = new Map<number, Context>();
-  /** On Streamable HTTP, what a server sends during a call arrives on that call's own stream, and so in its async context. */
-  readonly #current = new AsyncLocalStorage<Context>();
-  readonly #attribution = new Attribution();
+  readonly #router: Router;
   #peer: Peer | undefined;
   #isClosing = false;
-  #count = 0;
-  /** Whether the server's last request for roots had to be refused. */
-  #wantsRoots = false;
-  /** The answer that `supplyRoots` has ready. */
-  #roots: unknown;
   #isDraining = false;
   #answeredAt = performance.now();
   /** A check that the server is still there. New calls wait for it. */
@@ -98,20 +56,17 @@ export class Connection {
   constructor(location: ServerLocation, options: ConnectionOptions) {
     this.#location = location;
     this.#options = options;
+    this.#router = new Router(options);
   }
 
   /** Whether the server can remember something for this connection alone: in its process, its event stream or a session. */
   get keepsState(): boolean {
-    return !this.#hasCallStreams || this.#hasSession;
+    return !this.#router.hasCallStreams || this.#hasSession;
   }
 
   /** Returns how many milliseconds have passed since the last answer, or 0 while a call is in flight. */
   get idleTime(): number {
-    return this.#calls.size > 0 ? 0 : performance.now() - this.#answeredAt;
-  }
-
-  get #hasCallStreams(): boolean {
-    return this.#peer?.transport.hasPerRequestStream === true;
+    return this.#router.isIdle ? performance.now() - this.#answeredAt : 0;
   }
 
   /** Only HTTP servers of the 2025 protocol versions have sessions. */
@@ -129,7 +84,7 @@ export class Connection {
     // Without a connection of its own, the end of this stream is the only sign that an HTTP server has gone.
     this.#listen(Object.fromEntries(changing.map((list) => [`${list}ListChanged`, true]))).then(
       () => {
-        if (this.#hasCallStreams) this.drain();
+        if (this.#router.hasCallStreams) this.drain();
       },
       (error: unknown) => {
         if (getOwn(error, "code") === STREAM_ENDED) this.drain();
@@ -159,23 +114,13 @@ export class Connection {
     return this.#peer!.request(method, sent, options);
   }
 
-  /**
-   * Gives a server the roots that it asked for when nobody could be asked. With protocol version 2026-07-28 a client
-   * answers only during a call, so this runs ahead of one, and only for the client on stdio.
-   */
-  async supplyRoots(ctx: Context): Promise<void> {
-    if (!this.#wantsRoots || !ctx.client.capabilities.roots) return;
-    this.#roots = await relayClientRequest("roots", { method: "roots/list" }, ctx).catch(() => undefined);
-    if (this.#roots === undefined) return;
-    this.notifyRootsChanged();
-    await until(() => !this.#wantsRoots, ROOTS_WAIT_MS.asking);
-    this.#wantsRoots = false;
-    await sleep(ROOTS_WAIT_MS.applying);
-    this.#roots = undefined;
+  /** Fetches the caller's roots for a server that has asked for them in vain. It is only for the client on stdio. */
+  supplyRoots(ctx: Context): Promise<void> {
+    return this.#router.supplyRoots(ctx, () => this.notifyRootsChanged());
   }
 
   get wantsRoots(): boolean {
-    return this.#wantsRoots;
+    return this.#router.wantsRoots;
   }
 
   notifyRootsChanged(): void {
@@ -183,25 +128,20 @@ export class Connection {
   }
 
   /** Sends a call once, and passes its progress, logs, questions and cancellation between the server and `ctx`. */
-  async relay(method: string, params: Fields, ctx: Context, tool?: CalledTool): Promise<Fields> {
+  async relay(call: RelayedCall): Promise<Fields> {
+    const { ctx } = call;
     if (isStopped(ctx)) throw ctx.signal.reason;
-    const progressToken = ++this.#count;
-    this.#calls.set(progressToken, ctx);
-    this.#attribution.begin(ctx);
+    const router = this.#router;
+    const progressToken = router.begin(ctx);
+    const send = this.server.isModern ? callModern : callLegacy;
     try {
-      const meta = { ...relayedMeta(ctx.meta), ...currentCarrier(), progressToken };
-      const call = (): Promise<Fields> =>
-        this.server.isModern
-          ? this.#callModern(method, params, meta, ctx, tool)
-          : this.#callLegacy(method, params, meta, ctx, tool);
-      return await (this.#hasCallStreams ? this.#current.run(ctx, call) : call());
+      return await router.within(ctx, () => send(this.#peer!, call, progressToken));
     } finally {
       this.#answeredAt = performance.now();
-      this.#calls.delete(progressToken);
-      this.#attribution.end(ctx);
+      router.end(progressToken);
       if (this.#isDraining) this.drain();
       // A server that does one thing at a time may only be busy with an earlier call.
-      if (isStopped(ctx) && [...this.#calls.keys()].every((token) => token > progressToken))
+      if (isStopped(ctx) && !router.hasCallBefore(progressToken))
         this.#startCheck(() => this.#stopIfHung(ctx.signal.reason));
     }
   }
@@ -211,8 +151,7 @@ export class Connection {
     if (!this.#isClosing) {
       this.#isClosing = true;
       void Promise.resolve(this.#peer?.close()).then(() => {
-        // Before Node 24, a storage that is not disabled is kept for good, and slows down every promise.
-        this.#current.disable();
+        this.#router.close();
         this.#onClosed();
       });
     }
@@ -223,49 +162,15 @@ export class Connection {
   drain(): void {
     this.#isDraining = true;
     this.#options.close();
-    if (this.#calls.size === 0) void this.close();
-  }
-
-  async #callLegacy(method: string, params: Fields, _meta: Fields, ctx: Context, tool?: CalledTool): Promise<Fields> {
-    const send: Send = (name, fields, isLast) => this.#peer!.request(name, fields, optionsFor(ctx, isLast));
-    const first = await send(method, { ...params, _meta, ...(tool?.isTaskOnly && { task: {} }) });
-    const taskId = tool?.isTaskOnly ? getOwn(first["task"], "taskId") : undefined;
-    const result = taskId === undefined ? first : await followLegacyTask(taskId, send, ctx);
-    return { ...result, structuredContent: result["structuredContent"] ?? undefined };
-  }
-
-  async #callModern(method: string, params: Fields, meta: Fields, ctx: Context, tool?: CalledTool): Promise<Fields> {
-    // Each request declares what its own caller is able to answer.
-    let capabilities = relayedCapabilities(ctx.client.capabilities);
-    const headers = tool && this.#hasCallStreams ? mirroredHeaders(tool.inputSchema, params["arguments"]) : undefined;
-    const send: Send = (name, fields, isLast) => {
-      const _meta = { [LOG_LEVEL]: "debug", ...meta, ...envelope(capabilities) };
-      return this.#peer!.request(name, { _meta, ...fields }, { headers, ...optionsFor(ctx, isLast) });
-    };
-    let retry = {};
-    for (let round = 0; round < MAX_ROUNDS; round++) {
-      const result = await send(method, { ...params, ...retry }).catch((error: unknown) => {
-        if (!demandsTasks(error)) throw error;
-        // This refusal says that the call has not run.
-        capabilities = { ...capabilities, extensions: { ...(capabilities["extensions"] as object), [TASKS]: {} } };
-        return send(method, { ...params, ...retry });
-      });
-      if (result["resultType"] === "task") return followTask(result, send, ctx);
-      if (result["resultType"] !== "input_required") return result;
-      const inputResponses = await answerAll(Object.entries(result["inputRequests"] ?? {}), ctx);
-      retry = { requestState: result["requestState"], inputResponses };
-    }
-    throw new Error(`The server asked more than ${MAX_ROUNDS} rounds of questions.`);
+    if (this.#router.isIdle) void this.close();
   }
 
   async #openPeer(kind: "streamable" | "sse"): Promise<Peer> {
     await this.#peer?.close();
     const transport = await this.#createTransport(kind);
     if (this.#isClosing) throw new Error("the connection was closed.");
-    this.#peer = new Peer(transport, {
-      request: (method, params) => this.#answer(method, params),
-      notification: (method, params) => this.#onNotification(method, params),
-    });
+    this.#router.hasCallStreams = transport.hasPerRequestStream === true;
+    this.#peer = new Peer(transport, this.#router);
     await transport.start();
     return this.#peer;
   }
@@ -311,7 +216,7 @@ export class Connection {
     const askedAt = performance.now();
     await this.request("tools/list", {}, { timeout }).catch(() => {});
     if (peer.heardAt > askedAt || peer.isClosed) return;
-    this.#options.log("warn", `The server ${labelOf(this.#location)} has stopped answering, and is restarted.`);
+    this.#options.log("warn", `The server ${this.#options.label} has stopped answering, and is restarted.`);
     await peer.transport.terminate();
     await this.close();
   }
@@ -331,86 +236,4 @@ export class Connection {
     this.request("resources/subscribe", { uri }).catch(() => {});
     return () => void this.request("resources/unsubscribe", { uri }).catch(() => {});
   }
-
-  async #answer(method: string, params: Fields): Promise<unknown> {
-    if (method === "ping") return {};
-    if (!isClientRequest(method)) throw new ProtocolError(METHOD_NOT_FOUND, "Method not found");
-    const ctx = this.#current.getStore() ?? this.#attribution.forQuestion();
-    // Roots belong to the client and not to a call, which may end before they arrive.
-    const lone = !ctx || method === "roots/list" ? this.#options.loneClient() : undefined;
-    if (method === "roots/list") this.#wantsRoots = !lone && !ctx && this.#roots === undefined;
-    if (method === "roots/list" && this.#roots !== undefined) return this.#roots;
-    if (lone) return (await lone).request(method, params);
-    if (ctx) return relayClientRequest(`question-${++this.#count}`, { method, params }, ctx);
-    const fix = this.#hasCallStreams
-      ? "Send it on the stream of its call: in the official SDKs, with relatedRequestId."
-      : "On stdio, only MCP 2026-07-28 says which call is asking.";
-    throw new Error(`Toolwright cannot tell which of its callers this request is for. ${fix}`);
-  }
-
-  #onNotification(method: string, params: Fields): void {
-    const list = listNames.find((name) => method === `notifications/${name}/list_changed`);
-    if (list) return this.#options.change({ list });
-    switch (method) {
-      case "notifications/resources/updated":
-        return this.#options.change({ resource: String(params["uri"]) });
-      case "notifications/progress":
-        return this.#onProgress(params);
-      case "notifications/message":
-        return this.#onLog(params);
-      case "notifications/elicitation/complete":
-        this.#options.attachedClient()?.notify(method, params);
-    }
-  }
-
-  #onProgress({ progressToken, progress, total, message }: Fields): void {
-    const ctx = this.#calls.get(Number(progressToken));
-    if (!ctx) return;
-    const text = typeof message === "string" ? message : undefined;
-    if (typeof progress !== "number") return ctx.progress({ message: text });
-    const relayed = { progress, total: typeof total === "number" ? total : undefined };
-    const percent = relayed.total ? Math.min(100, (100 * progress) / relayed.total) : undefined;
-    channelOf(ctx).progress({ percent, message: text, relayed });
-  }
-
-  #onLog(params: Fields): void {
-    const { level, data } = params;
-    const ours = (getOwn(levels, String(level)) as LogLevel | undefined) ?? "error";
-    const message = typeof data === "string" ? data : preview(data, 10_000);
-    const ctx = this.#current.getStore() ?? this.#attribution.forLog();
-    const source = ctx ? channelOf(ctx).name : labelOf(this.#location);
-    const entry = { level: ours, source, message, relayed: params };
-    if (ctx) return channelOf(ctx).log(entry);
-    this.#options.log(ours, `${source}: ${message}`);
-    this.#options.attachedClient()?.log(entry);
-  }
-}
-
-/** Our own time-out, if one is set, applies through the cancellation. */
-function optionsFor(ctx: Context, isLast = false): RequestOptions {
-  return isLast ? { timeout: REQUEST_TIMEOUT_MS } : { cancellation: channelOf(ctx).cancellation };
-}
-
-function demandsTasks(error: unknown): boolean {
-  if (!(error instanceof ProtocolError) || error.code !== MISSING_CAPABILITY) return false;
-  return getOwn(getOwn(getOwn(error.data, "requiredCapabilities"), "extensions"), TASKS) !== undefined;
-}
-
-/** Returns the headers that repeat the arguments which a schema marks with `x-mcp-header`. */
-function mirroredHeaders(schema: unknown, args: unknown): Record<string, string> {
-  const properties = getOwn(schema, "properties");
-  const headers: Record<string, string> = {};
-  for (const [key, value] of Object.entries(isRecord(args) ? args : {})) {
-    const property = getOwn(properties, key);
-    const name = getOwn(property, "x-mcp-header");
-    if (typeof name !== "string") {
-      if (property !== undefined) Object.assign(headers, mirroredHeaders(property, value));
-      continue;
-    }
-    const text = digitsOf(value) ?? (typeof value === "object" ? undefined : String(value as string));
-    if (text === undefined) continue;
-    const isSafe = /^[!-~]([ -~]*[!-~])?$/.test(text) && !text.startsWith("=?base64?");
-    headers[`mcp-param-${name}`] = isSafe ? text : `=?base64?${Buffer.from(text).toString("base64")}?=`;
-  }
-  return headers;
 }

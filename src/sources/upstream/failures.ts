@@ -1,9 +1,65 @@
 import { basename } from "node:path";
 import { ProtocolError, SdkError, SdkErrorCode, SseError } from "@modelcontextprotocol/client";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf, MissingCapability, ToolError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import type { ServerLocation } from "../../core/location.ts";
+import { codes } from "../../core/protocol.ts";
 import { STREAM_ENDED, UNREADABLE } from "./rpc.ts";
+
+const NOT_RUN = "The call did not run.";
+const MAY_HAVE_RUN = "The call may or may not have run, and was not sent again.";
+const RECONNECTS = "The next call reconnects.";
+
+/** The server has started a task, and a later request about it has failed. That failure is the `cause`. */
+export class LostTask extends Error {}
+
+interface CallFailure {
+  /** The error for the caller. It says whether the call may have run. */
+  readonly error: unknown;
+  /** Whether the connection can take no more calls. */
+  readonly endsConnection?: boolean;
+  /** What the operator has to be told. */
+  readonly warning?: string;
+}
+
+/** Says what follows from an error that a call to the server `label` has failed with. */
+export function explainFailure(
+  thrown: unknown,
+  label: string,
+  isSessionLost: (error: unknown) => boolean,
+): CallFailure {
+  const error = thrown instanceof LostTask ? thrown.cause : thrown;
+  // A refused request has not run, but the task that it asks about has started.
+  const ifRefused = thrown instanceof LostTask ? MAY_HAVE_RUN : NOT_RUN;
+  const reason = reasonOf(error);
+  if (error instanceof ProtocolError && error.code === UNREADABLE)
+    return { error: new ToolError(`The server ${label} answered this call, but ${reason} ${MAY_HAVE_RUN}`) };
+  if (error instanceof ProtocolError && error.code !== STREAM_ENDED) return { error: toRefusal(error) };
+  if (isSessionLost(error)) {
+    const message = `The server ${label} no longer knows this session: ${reason} ${ifRefused} ${RECONNECTS}`;
+    return { error: new ToolError(message), endsConnection: true };
+  }
+  // A status answers one request. The connection, and other callers' calls on it, are as good as before.
+  const status = statusOf(error);
+  if (status !== undefined) {
+    const consequence = status < 500 ? ifRefused : MAY_HAVE_RUN;
+    return { error: new ToolError(`The server ${label} failed this call: ${reason} ${consequence}`) };
+  }
+  if (!isConnectionFault(error)) return { error };
+  const message = `The connection to the server ${label} was lost during this call: ${reason} ${MAY_HAVE_RUN} ${RECONNECTS}`;
+  return { error: new ToolError(message), endsConnection: true, warning: `Lost the server ${label}: ${reason}` };
+}
+
+/** Converts a server's own error into one for our caller. */
+function toRefusal(error: ProtocolError): ToolError {
+  const required = error.code === codes.missingCapability ? getOwn(error.data, "requiredCapabilities") : undefined;
+  const missing = (["sampling", "roots", "elicitation"] as const).find((name) => getOwn(required, name));
+  if (missing) return new MissingCapability(missing, error.message);
+  // A client that cannot be given the pages to open as an error still gets them as text.
+  const pages = [getOwn(error.data, "elicitations")].flat().map((elicitation) => getOwn(elicitation, "url"));
+  const lines = [error.message, ...pages.filter((url) => typeof url === "string")];
+  return new ToolError(lines.join("\n"), { cause: error });
+}
 
 /** Names a server for messages. Its arguments, and a URL's path, query and login, may all hold a secret. */
 export function labelOf(location: ServerLocation & { readonly prefix?: string }): string {

@@ -1,13 +1,13 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
 import { withTimeout } from "../../core/async.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
+import { codes, metaKeys } from "../../core/protocol.ts";
 import { packageJson } from "../paths.ts";
 import { reasonOf, statusOf } from "./failures.ts";
-import { protocolKey, UNREADABLE, type Fields, type Peer } from "./rpc.ts";
+import { UNREADABLE, type Fields, type Peer } from "./rpc.ts";
 
 const MODERN_VERSION = "2026-07-28";
 const LEGACY_VERSION = "2025-11-25";
-const UNSUPPORTED_VERSION = -32_022;
 const PROBE_TIMEOUT_MS = 5000;
 /** How long a process that has ignored the probe gets to show that it has survived it. */
 const AFTER_PROBE_TIMEOUT_MS = 10_000;
@@ -72,7 +72,7 @@ async function discover(peer: Peer, capabilities: Fields, timeout: number): Prom
   const versions = result?.["supportedVersions"];
   if (!result || !Array.isArray(versions) || !versions.includes(MODERN_VERSION)) return undefined;
   peer.transport.setProtocolVersion?.(MODERN_VERSION);
-  return describe(result, getOwn(result["_meta"], protocolKey("serverInfo")), true);
+  return describe(result, getOwn(result["_meta"], metaKeys.serverInfo), true);
 }
 
 async function initialize(peer: Peer, capabilities: Fields, timeout: number): Promise<ServerDescription> {
@@ -92,7 +92,8 @@ async function initialize(peer: Peer, capabilities: Fields, timeout: number): Pr
 
 /** A server should answer with a version of its own, but some refuse ours and list theirs. */
 function olderVersionIn(error: unknown): string | undefined {
-  if (!(error instanceof ProtocolError) || ![UNSUPPORTED_VERSION, -32_602].includes(error.code)) return undefined;
+  if (!(error instanceof ProtocolError)) return undefined;
+  if (error.code !== codes.unsupportedVersion && error.code !== codes.invalidParams) return undefined;
   const supported = [getOwn(error.data, "supported")].flat().filter((version) => typeof version === "string");
   return supported.toSorted().findLast((version) => version < LEGACY_VERSION);
 }

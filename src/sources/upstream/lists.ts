@@ -1,8 +1,9 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
 import { getOwn } from "../../core/json.ts";
+import { codes } from "../../core/protocol.ts";
 import type { Connection } from "./connection.ts";
 import { reasonOf } from "./failures.ts";
-import { METHOD_NOT_FOUND, type Fields } from "./rpc.ts";
+import type { Fields } from "./rpc.ts";
 
 /** What a server lists, exactly as it sent it. */
 export type Lists = Readonly<Record<keyof typeof methods, readonly unknown[]>>;
@@ -54,6 +55,7 @@ export class ToolChanges {
     this.#latest ??= this.#fetch();
     const latest = await this.#latest;
     this.#first ??= latest;
+    if (latest === this.#first) return false;
     const json = JSON.stringify(latest.get(name));
     if (json === JSON.stringify(this.#first.get(name))) return false;
     return json !== JSON.stringify(served.tools.find((tool) => getOwn(tool, "name") === name));
@@ -86,6 +88,6 @@ async function fetchList(connection: Connection, method: string, field: string):
 }
 
 function emptyIfUnknown(error: unknown): Fields {
-  if (error instanceof ProtocolError && error.code === METHOD_NOT_FOUND) return {};
+  if (error instanceof ProtocolError && error.code === codes.methodNotFound) return {};
   throw error;
 }

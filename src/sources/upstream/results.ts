@@ -1,7 +1,7 @@
 // Turns what a wrapped server returns into what every client can read.
 import type { ContentBlock, ToolResult } from "../../core/content.ts";
 import { messageOf } from "../../core/errors.ts";
-import { getOwn, isRecord, omitUndefined } from "../../core/json.ts";
+import { getOwn, isRecord } from "../../core/json.ts";
 import { stringifyExact } from "../../core/numerals.ts";
 import { parseToolResult } from "../../schema/result.ts";
 import { relayedMeta } from "./client-requests.ts";
@@ -13,19 +13,19 @@ const TASK_TOOL = /\btask_(status|answer|cancel)\b/g;
 export function toToolResult({ content = [], structuredContent, isError, _meta }: Fields, prefix: string): ToolResult {
   const blocks = (Array.isArray(content) ? content : [content]).map(toBlock);
   const namesTaskTools = prefix !== "" && getOwn(_meta, "toolwright/task") !== undefined;
-  return omitUndefined({
-    content: namesTaskTools
-      ? blocks.map((block) => (block.type === "text" ? { ...block, text: withTaskPrefix(block.text, prefix) } : block))
-      : blocks,
-    structuredContent,
-    isError: isError === true || isError === "true" ? true : undefined,
-    _meta: relayedMeta(_meta),
-  });
+  const result: ToolResult = {
+    content: namesTaskTools ? blocks.map((block) => withTaskPrefix(block, prefix)) : blocks,
+  };
+  const meta = relayedMeta(_meta);
+  if (structuredContent !== undefined) result.structuredContent = structuredContent;
+  if (isError === true || isError === "true") result.isError = true;
+  if (meta) result._meta = meta;
+  return result;
 }
 
 /** A wrapped Toolwright tells the model to call its task tools, by the names that they have without our prefix. */
-function withTaskPrefix(text: string, prefix: string): string {
-  return text.replace(TASK_TOOL, (name) => prefix + name);
+function withTaskPrefix(block: ContentBlock, prefix: string): ContentBlock {
+  return block.type === "text" ? { ...block, text: block.text.replace(TASK_TOOL, (name) => prefix + name) } : block;
 }
 
 /** A client would refuse the whole result for one malformed block, so that block is replaced by text. */
@@ -43,6 +43,9 @@ function toBlock(block: unknown, index: number): ContentBlock {
 }
 
 function faultOf(block: Fields): string | undefined {
+  // Most blocks are only text, which takes no parser to check.
+  if (block["type"] === "text" && typeof block["text"] === "string" && Object.keys(block).length === 2)
+    return undefined;
   try {
     parseToolResult({ content: [block] }, "The server's result");
     return undefined;

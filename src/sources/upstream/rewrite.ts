@@ -4,6 +4,7 @@ import type { JSONRPCMessage } from "@modelcontextprotocol/client";
 import { createParser, type EventSourceParser } from "eventsource-parser";
 import { getOwn, isRecord, omitUndefined } from "../../core/json.ts";
 import { mayLoseDigits, parseExact } from "../../core/numerals.ts";
+import { codes } from "../../core/protocol.ts";
 import { withoutBom } from "../text-file.ts";
 import { UNREADABLE, type Fields } from "./rpc.ts";
 
@@ -24,12 +25,13 @@ export function readMessages(text: string, requestId?: string | number): JSONRPC
   const hasSchemas = getOwn(getOwn(plain, "result"), "tools") !== undefined;
   const value = !hasSchemas && mayLoseDigits(json) ? parseExact(json) : plain;
   const messages = (Array.isArray(value) ? value : [value]).filter(isRecord);
-  return messages.map((message) => mend(message, requestId)).filter((message) => message !== undefined);
+  const hasNulls = json.includes("null");
+  return messages.map((message) => mend(message, hasNulls, requestId)).filter((message) => message !== undefined);
 }
 
 /** Returns a message as JSON-RPC has it, or undefined for an object that is none, such as a line of a JSON log. */
-function mend(given: Fields, requestId: string | number | undefined): JSONRPCMessage | undefined {
-  const { id: sentId, method, params, result, error } = strip(given, MAX_DEPTH, false) as Fields;
+function mend(given: Fields, hasNulls: boolean, requestId: string | number | undefined): JSONRPCMessage | undefined {
+  const { id: sentId, method, params, result, error } = hasNulls ? (strip(given, MAX_DEPTH, false) as Fields) : given;
   const id = typeof sentId === "string" || typeof sentId === "number" ? sentId : undefined;
   const jsonrpc = "2.0";
   if (!("jsonrpc" in given) && !isRecord(result) && !isRecord(error)) return undefined;
@@ -38,7 +40,7 @@ function mend(given: Fields, requestId: string | number | undefined): JSONRPCMes
   if (error && (result === undefined || getOwn(error, "message") !== undefined)) {
     const { code, message, data } = isRecord(error) ? error : { message: error, code: undefined, data: undefined };
     const mended = {
-      code: Number.isSafeInteger(code) ? code : -32_603,
+      code: Number.isSafeInteger(code) ? code : codes.internal,
       message: typeof message === "string" ? message : "The server gave no reason for its error.",
       data,
     };
@@ -49,12 +51,15 @@ function mend(given: Fields, requestId: string | number | undefined): JSONRPCMes
   if (result !== undefined && !isRecord(result)) return unreadable(id, 'its "result" is not an object');
   // From 2026-07-28, null is a value that structured content can have.
   const isNull = getOwn(given["result"], "structuredContent") === null;
-  return { jsonrpc, id, result: { ...withValidMeta(result), ...(isNull && { structuredContent: null }) } };
+  const fields = withValidMeta(result);
+  return { jsonrpc, id, result: isNull ? { ...fields, structuredContent: null } : fields };
 }
 
 function withValidMeta(value: unknown): Fields {
-  const { _meta, ...rest } = isRecord(value) ? value : ({} as Fields);
-  return isRecord(_meta) ? { ...rest, _meta } : rest;
+  if (!isRecord(value)) return {};
+  if (value["_meta"] === undefined || isRecord(value["_meta"])) return value;
+  const { _meta, ...rest } = value;
+  return rest;
 }
 
 function unreadable(id: string | number, message: string): JSONRPCMessage {

@@ -9,17 +9,17 @@ import {
 } from "@modelcontextprotocol/client";
 import { markHandled } from "../../core/async.ts";
 import type { Cancellation } from "../../core/cancellation.ts";
+import { InFlight } from "../../core/capacity.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import { mapNumerals, toNumeral } from "../../core/numerals.ts";
+import { codes, metaKeys } from "../../core/protocol.ts";
 
 export type Fields = Record<string, unknown>;
 
 /** The error codes that stand in for a response: the request's stream ended without one, or it could not be read. */
-export const STREAM_ENDED = -31_000;
-export const UNREADABLE = -31_001;
-export const METHOD_NOT_FOUND = -32_601;
-const INTERNAL_ERROR = -32_603;
+export const STREAM_ENDED = -31_900;
+export const UNREADABLE = -31_901;
 
 export interface PeerHandlers {
   request(method: string, params: Fields): Promise<unknown>;
@@ -37,9 +37,14 @@ export interface RequestOptions {
 }
 
 interface Pending {
-  resolve(result: Fields): void;
-  reject(error: unknown): void;
+  readonly method: string;
   readonly isProbe: boolean;
+  /** Closes the request's own stream, if it has one. */
+  readonly stream: AbortController | undefined;
+  /** From protocol version 2026-07-28, closing the response is what cancels a request on HTTP. */
+  readonly isCancelledByClosing: boolean;
+  readonly resolve: (result: Fields) => void;
+  readonly reject: (error: unknown) => void;
 }
 
 /** One side of a JSON-RPC conversation. */
@@ -50,9 +55,7 @@ export class Peer {
   /** When the server last sent anything. */
   heardAt = performance.now();
   readonly #handlers: PeerHandlers;
-  /** The ids are kept as text, since some servers return a number as a string. */
-  readonly #pending = new Map<string, Pending>();
-  #lastId = 0;
+  readonly #pending = new InFlight<Pending>();
 
   constructor(transport: Transport, handlers: PeerHandlers) {
     this.transport = transport;
@@ -65,38 +68,30 @@ export class Peer {
     const { cancellation, timeout, headers, isProbe = false } = options;
     if (cancellation?.reason) throw cancelledError();
     if (this.isClosed) throw closedError();
-    const id = ++this.#lastId;
     const stream = this.transport.hasPerRequestStream ? new AbortController() : undefined;
+    const isCancelledByClosing = stream !== undefined && isModernRequest(params);
+    let id = 0;
     const response = new Promise<Fields>((resolve, reject) => {
-      this.#pending.set(String(id), { resolve, reject, isProbe });
+      id = this.#pending.add({ method, isProbe, stream, isCancelledByClosing, resolve, reject });
     });
-    const fail = (error: unknown): void => this.#pending.get(String(id))?.reject(error);
-    const abandon = (reason: unknown): void => {
-      fail(reason);
-      // From 2026-07-28, closing the response is what cancels a request on HTTP.
-      const isCancelledByClosing = stream && isModernRequest(params);
-      if (isProbe || isCancelledByClosing || method === "initialize") return stream?.abort();
-      void this.notify("notifications/cancelled", { requestId: id })
-        .catch(() => {})
-        .then(() => stream?.abort());
-    };
-    const onTimeout = (): void =>
-      abandon(new SdkError(SdkErrorCode.RequestTimeout, `it did not answer ${method} within ${timeout! / 1000} s`));
+    const fail = (error: unknown): void => this.#pending.get(id)?.reject(error);
+    const onTimeout = (): void => this.#abandon(id, timeoutError(method, timeout!));
     const onRequestStreamEnd = (): void => fail(new ProtocolError(STREAM_ENDED, "Connection lost"));
-    const stopListening = cancellation?.onCancel(() => abandon(cancelledError()));
+    const stopListening = cancellation?.onCancel(() => this.#abandon(id, cancelledError()));
     const timer = timeout === undefined ? undefined : setTimeout(onTimeout, timeout);
-    this.#send({ id, method, params }, { headers, requestSignal: stream?.signal, onRequestStreamEnd }).catch(fail);
+    const sendOptions = { headers, requestSignal: stream?.signal, onRequestStreamEnd };
     try {
+      this.#send({ jsonrpc: "2.0", id, method, params }, sendOptions).catch(fail);
       return await response;
     } finally {
-      this.#pending.delete(String(id));
+      this.#pending.delete(id);
       stopListening?.();
       clearTimeout(timer);
     }
   }
 
   notify(method: string, params?: Fields): Promise<void> {
-    return markHandled(this.#send({ method, params }));
+    return markHandled(this.#send({ jsonrpc: "2.0", method, params }));
   }
 
   async close(): Promise<void> {
@@ -104,8 +99,18 @@ export class Peer {
     this.#end();
   }
 
-  async #send(message: Fields, options?: Parameters<Transport["send"]>[1]): Promise<void> {
-    await this.transport.send(mapNumerals({ jsonrpc: "2.0", ...message }, toNumeral) as JSONRPCMessage, options);
+  /** Fails a request, and tells the server that its answer is no longer wanted. */
+  #abandon(id: number, reason: unknown): void {
+    const { method, isProbe, stream, isCancelledByClosing, reject } = this.#pending.get(id)!;
+    reject(reason);
+    if (isProbe || isCancelledByClosing || method === "initialize") return stream?.abort();
+    void this.notify("notifications/cancelled", { requestId: id })
+      .catch(() => {})
+      .then(() => stream?.abort());
+  }
+
+  #send(message: Fields, options?: Parameters<Transport["send"]>[1]): Promise<void> {
+    return this.transport.send(mapNumerals(message, toNumeral) as JSONRPCMessage, options);
   }
 
   #receive(message: JSONRPCMessage): void {
@@ -116,11 +121,12 @@ export class Peer {
       else this.#handlers.notification(method, params);
       return;
     }
-    if ("result" in message) return this.#pending.get(String(message.id))?.resolve(message.result);
+    // Some servers return a number as a string.
+    if ("result" in message) return this.#pending.get(Number(message.id))?.resolve(message.result);
     const pending =
       message.id === undefined
-        ? [...this.#pending.values()].find(({ isProbe }) => isProbe)
-        : this.#pending.get(String(message.id));
+        ? this.#pending.items().find(({ isProbe }) => isProbe)
+        : this.#pending.get(Number(message.id));
     pending?.reject(new ProtocolError(message.error.code, message.error.message, message.error.data));
   }
 
@@ -128,28 +134,27 @@ export class Peer {
     const reply = await this.#handlers.request(method, params).then(
       (result) => ({ result }),
       (error: unknown) => {
-        const code = error instanceof ProtocolError ? error.code : INTERNAL_ERROR;
+        const code = error instanceof ProtocolError ? error.code : codes.internal;
         return { error: { code, message: messageOf(error) } };
       },
     );
-    await this.#send({ id, ...reply }).catch(() => {});
+    await this.#send({ jsonrpc: "2.0", id, ...reply }).catch(() => {});
   }
 
   #end(): void {
     if (this.isClosed) return;
     this.isClosed = true;
-    for (const pending of this.#pending.values()) pending.reject(closedError());
+    for (const pending of this.#pending.items()) pending.reject(closedError());
     this.onClose();
   }
 }
 
-/** Returns the key that the protocol reserves for `name` in `_meta`, or among extensions. */
-export function protocolKey(name: string): string {
-  return `io.modelcontextprotocol/${name}`;
+function isModernRequest(params: Fields): boolean {
+  return getOwn(params["_meta"], metaKeys.version) !== undefined;
 }
 
-function isModernRequest(params: Fields): boolean {
-  return getOwn(params["_meta"], protocolKey("protocolVersion")) !== undefined;
+function timeoutError(method: string, timeout: number): SdkError {
+  return new SdkError(SdkErrorCode.RequestTimeout, `it did not answer ${method} within ${timeout / 1000} s`);
 }
 
 function cancelledError(): DOMException {

@@ -8,6 +8,7 @@ import { SetupError, ToolError } from "../../core/errors.ts";
 import { getOwn, isRecord, omitUndefined, preview } from "../../core/json.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Prompt } from "../../core/prompt.ts";
+import { codes } from "../../core/protocol.ts";
 import type { Resource } from "../../core/resource.ts";
 import type { Item, Problem, Source } from "../../core/source.ts";
 import type { Tool } from "../../core/tool.ts";
@@ -135,7 +136,7 @@ const resourceFields = { ...common, name: text, mimeType: text, annotations: len
 const listedResource = z.object({ ...resourceFields, uri: z.string(), size: lenient(z.number()) });
 const listedTemplate = z.object({ ...resourceFields, uriTemplate: z.string() });
 
-const NOT_FOUND = new Set<unknown>([-32002, -32602, -32601]);
+const NOT_FOUND = new Set<unknown>([codes.resourceNotFound, codes.invalidParams, codes.methodNotFound]);
 
 /** Converts everything that a server lists into definitions whose `execute` calls that server. */
 function toItems(upstream: Upstream, timeout: Duration | undefined): { items: Item[]; problems: Problem[] } {
@@ -200,18 +201,14 @@ function toTool(upstream: Upstream, listed: z.infer<typeof listedTool>): Tool {
   const { annotations, execution, ...fields } = listed;
   // Arguments are always an object, and clients refuse a whole list for one schema that does not say so.
   const inputSchema = { type: "object", ...listed.inputSchema };
-  const isTaskOnly = execution?.["taskSupport"] === "required";
+  const { name } = fields;
+  const tool = { name, inputSchema, isTaskOnly: execution?.["taskSupport"] === "required" };
   return {
     ...fields,
     inputSchema,
     ...fromAnnotations(fields.title, annotations),
     async execute(args, ctx) {
-      const { name } = fields;
-      const result = await upstream.relay("tools/call", { name, arguments: args }, ctx, {
-        name,
-        inputSchema,
-        isTaskOnly,
-      });
+      const result = await upstream.relay({ method: "tools/call", params: { name, arguments: args }, ctx, tool });
       const prefix = channelOf(ctx).name.slice(0, -name.length);
       return wholeResult(toToolResult(result, prefix));
     },
@@ -227,7 +224,7 @@ function toPrompt(upstream: Upstream, { arguments: args = [], ...fields }: z.inf
     args: fromArguments(args),
     complete: completers(upstream, { type: "ref/prompt", name }, names),
     async execute(given, ctx) {
-      const result = await upstream.relay("prompts/get", { name, arguments: given }, ctx);
+      const result = await upstream.relay({ method: "prompts/get", params: { name, arguments: given }, ctx });
       const description = text.parse(result["description"]);
       channelOf(ctx).setResultFields(omitUndefined({ description, _meta: relayedMeta(result["_meta"]) }));
       const messages = listIn<{ role: string; content: ContentBlock }>(upstream, result, "messages");
@@ -243,7 +240,7 @@ function toResource(upstream: Upstream, listed: z.infer<typeof listedResource>):
     name: listed.name || listed.uri,
     async execute(_variables, ctx) {
       try {
-        const result = await upstream.relay("resources/read", { uri: ctx.uri }, ctx);
+        const result = await upstream.relay({ method: "resources/read", params: { uri: ctx.uri }, ctx });
         channelOf(ctx).setResultFields(omitUndefined({ _meta: relayedMeta(result["_meta"]) }));
         const contents = listIn<ResourceContents>(upstream, result, "contents");
         return contents.length > 0 ? contents.map((resource) => asContent({ type: "resource", resource })) : undefined;
@@ -282,7 +279,7 @@ function completers(upstream: Upstream, ref: object, names: readonly string[]): 
   const completer = (name: string) => async (value: string, ctx: Context & { args: object }) => {
     if (!(await upstream.connect()).server.capabilities["completions"]) return [];
     const params = { ref, argument: { name, value }, context: { arguments: ctx.args } };
-    const result = await upstream.relay("completion/complete", params, ctx);
+    const result = await upstream.relay({ method: "completion/complete", params, ctx });
     return (getOwn(result["completion"], "values") ?? []) as string[];
   };
   return Object.fromEntries(names.map((name) => [name, completer(name)]));

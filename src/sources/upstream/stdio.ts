@@ -46,6 +46,8 @@ export class CommandTransport implements Transport {
   readonly #command: Command;
   readonly #split = lineSplitter();
   #child: ChildProcess | undefined;
+  /** The lines that are written at the end of this turn of the event loop. */
+  #unsent = "";
   #closing: Promise<void> | undefined;
 
   constructor(command: Command) {
@@ -73,14 +75,11 @@ export class CommandTransport implements Transport {
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
-    const input = this.#child?.stdin;
-    if (!input || this.#closing) throw new SdkError(SdkErrorCode.ConnectionClosed, "Connection closed");
+    if (!this.#child || this.#closing) throw new SdkError(SdkErrorCode.ConnectionClosed, "Connection closed");
+    const line = `${withBareNumerals(JSON.stringify(message))}\n`;
     // The messages of one turn of the event loop go out in one system call, and wake the server once.
-    if (!input.writableCorked) {
-      input.cork();
-      setImmediate(() => input.uncork());
-    }
-    await new Promise((resolve) => input.write(`${withBareNumerals(JSON.stringify(message))}\n`, resolve));
+    if (this.#unsent === "") setImmediate(() => this.#flush());
+    this.#unsent += line;
   }
 
   close(): Promise<void> {
@@ -94,11 +93,17 @@ export class CommandTransport implements Transport {
     return this.#closing;
   }
 
+  #flush(): void {
+    if (this.#unsent !== "") this.#child?.stdin?.write(this.#unsent);
+    this.#unsent = "";
+  }
+
   async #stop(inputGrace: number): Promise<void> {
     const child = this.#child;
     if (child?.pid === undefined) return;
     const hasExited = (): boolean => child.exitCode !== null || child.signalCode !== null;
     const isGone = (): boolean => hasExited() && (isWindows || !signalTree(child, 0));
+    this.#flush();
     child.stdin?.end();
     await until(hasExited, inputGrace);
     if (!isGone()) signalTree(child, "SIGTERM");

@@ -4,15 +4,12 @@ import { sleep } from "../../core/async.ts";
 import type { Context } from "../../core/context.ts";
 import { ToolError } from "../../core/errors.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
-import { relayClientRequest } from "./client-requests.ts";
-import { isConnectionFault } from "./failures.ts";
+import { answerAll } from "./client-requests.ts";
+import { isConnectionFault, LostTask } from "./failures.ts";
 import type { Fields } from "./rpc.ts";
 
 /** Sends a request as part of the call. With `isLast`, it is sent although the call has been cancelled. */
 export type Send = (method: string, params: Fields, isLast?: boolean) => Promise<Fields>;
-
-/** The server has started a task, and a later request about it has failed. That failure is the `cause`. */
-export class LostTask extends Error {}
 
 const POLL_MS = { least: 100, usual: 1000, most: 10_000 };
 
@@ -50,12 +47,6 @@ export function followTask(created: Fields, send: Send, ctx: Context): Promise<F
         );
     }
   });
-}
-
-/** Puts a server's input requests to the caller together, and returns the answers by the same keys. */
-export async function answerAll(requests: readonly [string, unknown][], ctx: Context): Promise<Fields> {
-  const answers = requests.map(async ([key, request]) => [key, await relayClientRequest(key, request, ctx)] as const);
-  return Object.fromEntries(await Promise.all(answers));
 }
 
 /** Cancels the task if the call is given up, since nobody else knows its id. */

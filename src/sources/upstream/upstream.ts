@@ -1,24 +1,23 @@
 import { isDeepStrictEqual } from "node:util";
-import { ProtocolError } from "@modelcontextprotocol/client";
 import type { User } from "../../core/access.ts";
 import { coalesce } from "../../core/async.ts";
 import type { Share } from "../../core/capacity.ts";
-import { callerShareOf, type Context } from "../../core/context.ts";
-import { messageOf, MissingCapability, ToolError } from "../../core/errors.ts";
+import { callerShareOf } from "../../core/context.ts";
+import { messageOf, ToolError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Logger } from "../../core/log.ts";
 import type { Change, LoneClient } from "../../core/source.ts";
 import { checkHeaders, type FirstRequest } from "../locations.ts";
+import type { RelayedCall } from "./calls.ts";
 import { ANY_CAPABILITIES, relayedCapabilities } from "./client-requests.ts";
-import { Connection, MISSING_CAPABILITY, type CalledTool } from "./connection.ts";
-import { isConnectionFault, labelOf, reasonOf, statusOf } from "./failures.ts";
+import { Connection } from "./connection.ts";
+import { explainFailure, labelOf, reasonOf, statusOf } from "./failures.ts";
 import type { ServerDescription } from "./handshake.ts";
 import { fetchLists, ToolChanges, type Lists } from "./lists.ts";
 import type { Login } from "./login.ts";
-import { STREAM_ENDED, UNREADABLE, type Fields } from "./rpc.ts";
+import type { Fields } from "./rpc.ts";
 import { MAX_WATCHED, WatchedResources } from "./subscriptions.ts";
-import { LostTask } from "./tasks.ts";
 
 /** How many users can have a connection of their own at one time. */
 const MAX_USERS = { processes: 32, sessions: 256 };
@@ -33,9 +32,6 @@ const RETRY_MS = { first: 500, most: 30_000 };
 const EARLY_QUESTION_MS = 1000;
 /** The key of the connection that gives the lists, and takes the calls of a server that has no users. */
 const COMMON = undefined;
-const NOT_RUN = "The call did not run.";
-const MAY_HAVE_RUN = "The call may or may not have run, and was not sent again.";
-const RECONNECTS = "The next call reconnects.";
 
 interface UpstreamOptions {
   readonly log: Logger;
@@ -135,15 +131,21 @@ export class Upstream {
   }
 
   /** Throws a `ToolError` for whatever goes wrong on the way. If the server refused, its error is the `cause`. */
-  async relay(method: string, params: Fields, ctx: Context, tool?: CalledTool): Promise<Fields> {
-    const connection = await this.#connectionFor(ctx, tool).catch((error: unknown) => {
+  async relay(call: RelayedCall): Promise<Fields> {
+    const { ctx } = call;
+    const connection = await this.#connectionFor(call).catch((error: unknown) => {
       throw new ToolError(`${messageOf(error)} The call was not sent.`);
     });
     try {
       if (this.#options.firstRequest?.isModern) await connection.supplyRoots(ctx);
-      return await connection.relay(method, params, ctx, tool);
+      return await connection.relay(call);
     } catch (error) {
-      throw ctx.signal.aborted || error instanceof ToolError ? error : this.#handleFailure(error, connection);
+      if (ctx.signal.aborted || error instanceof ToolError) throw error;
+      const failure = explainFailure(error, this.label, (cause) => connection.isSessionLost(cause));
+      if (failure.warning !== undefined) this.#log("warn", failure.warning);
+      // On HTTP each call has a stream of its own, so the other calls in flight may still be answered.
+      if (failure.endsConnection) connection.drain();
+      throw failure.error;
     }
   }
 
@@ -197,34 +199,7 @@ export class Upstream {
     }
   }
 
-  /** Retires a connection that is at fault, and returns an error that says whether the call may have run. */
-  #handleFailure(failure: unknown, connection: Connection): unknown {
-    const error = failure instanceof LostTask ? failure.cause : failure;
-    // A refused request has not run, but the task that it asks about has started.
-    const ifRefused = failure instanceof LostTask ? MAY_HAVE_RUN : NOT_RUN;
-    const server = `server ${this.label}`;
-    const reason = reasonOf(error);
-    if (error instanceof ProtocolError && error.code === UNREADABLE)
-      return new ToolError(`The ${server} answered this call, but ${reason} ${MAY_HAVE_RUN}`);
-    if (error instanceof ProtocolError && error.code !== STREAM_ENDED) return toRefusal(error);
-    if (connection.isSessionLost(error)) {
-      connection.drain();
-      return new ToolError(`The ${server} no longer knows this session: ${reason} ${ifRefused} ${RECONNECTS}`);
-    }
-    // A status answers one request. The connection, and other callers' calls on it, are as good as before.
-    const status = statusOf(error);
-    if (status !== undefined)
-      return new ToolError(`The ${server} failed this call: ${reason} ${status < 500 ? ifRefused : MAY_HAVE_RUN}`);
-    if (!isConnectionFault(error)) return error;
-    this.#log("warn", `Lost the ${server}: ${reason}`);
-    // On HTTP each call has a stream of its own, so the other calls in flight may still be answered.
-    connection.drain();
-    return new ToolError(
-      `The connection to the ${server} was lost during this call: ${reason} ${MAY_HAVE_RUN} ${RECONNECTS}`,
-    );
-  }
-
-  async #connectionFor(ctx: Context, tool: CalledTool | undefined): Promise<Connection> {
+  async #connectionFor({ ctx, tool }: RelayedCall): Promise<Connection> {
     const location = this.#location;
     const hasOwnHeaders = "url" in location && typeof location.headers === "function";
     // On stdio nothing is shared out, but the local user may still have headers of their own.
@@ -333,6 +308,7 @@ export class Upstream {
 
   #createConnection(holder: ConnectionEntry["holder"], onListChanged: () => void): Connection {
     const connection: Connection = new Connection(this.#location, {
+      label: this.label,
       log: this.#log,
       login: this.#options.login,
       capabilities: this.#capabilities,
@@ -373,15 +349,4 @@ export class Upstream {
     if (differs("prompts")) this.onChange({ list: "prompts" });
     if (differs("resources") || differs("resourceTemplates") || isFirst) this.onChange({ list: "resources" });
   }
-}
-
-/** Converts a server's own error into one for our caller. */
-function toRefusal(error: ProtocolError): ToolError {
-  const required = error.code === MISSING_CAPABILITY ? getOwn(error.data, "requiredCapabilities") : undefined;
-  const missing = (["sampling", "roots", "elicitation"] as const).find((name) => getOwn(required, name));
-  if (missing) return new MissingCapability(missing, error.message);
-  // A client that cannot be given the pages to open as an error still gets them as text.
-  const pages = [getOwn(error.data, "elicitations")].flat().map((elicitation) => getOwn(elicitation, "url"));
-  const lines = [error.message, ...pages.filter((url) => typeof url === "string")];
-  return new ToolError(lines.join("\n"), { cause: error });
 }
