@@ -27,12 +27,12 @@ import {
   identifyCall,
   isRepeatable,
   MultiRoundCall,
-  SuspendedCalls,
   type Envelope,
   type MultiRoundDeps,
   type Replay,
 } from "./multi-round-call.ts";
 import { decodeState, NO_HOLDER, StateSigner, type Answered, type RequestState } from "./request-state.ts";
+import { SuspendedCalls } from "./suspended-calls.ts";
 
 /** A client that answers by itself retries within this time, so a closing server waits that long for it. */
 const PROMPT_RETRY_MS = 2000;

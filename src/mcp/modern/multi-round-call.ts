@@ -1,14 +1,13 @@
 import type { ConsentReply } from "../../access/consent.ts";
 import { personOf, type Principal } from "../../access/principal.ts";
 import { Cancellation } from "../../core/cancellation.ts";
-import { Quota, type Share } from "../../core/capacity.ts";
+import type { Share } from "../../core/capacity.ts";
 import type { Client, Progress } from "../../core/context.ts";
 import { digest, randomId } from "../../core/crypto.ts";
 import { ToolError } from "../../core/errors.ts";
-import { ExpiringMap } from "../../core/expiring-map.ts";
 import type { MaybePromise } from "../../core/infer.ts";
 import { copyJson, getOwn } from "../../core/json.ts";
-import { expiryAfter, type ResolvedLimits } from "../../core/limits.ts";
+import { expiryAfter } from "../../core/limits.ts";
 import type { LogEntry } from "../../core/log.ts";
 import { WAITED } from "../../runtime/call/links.ts";
 import type { CallRequest, InputRequest } from "../../runtime/call/request.ts";
@@ -21,6 +20,7 @@ import type { MethodTable } from "../methods.ts";
 import { Reporter } from "../notifications.ts";
 import type { Revision } from "../revisions.ts";
 import { NO_HOLDER, type Answered, type StateSigner } from "./request-state.ts";
+import type { SuspendedCalls } from "./suspended-calls.ts";
 
 /** The methods during which MCP allows a server to ask for input. */
 const METHODS_THAT_MAY_ASK = new Set(["tools/call", "prompts/get", "resources/read"]);
@@ -45,7 +45,7 @@ export interface Replay {
 export interface MultiRoundDeps {
   readonly runtime: Runtime;
   readonly methods: MethodTable;
-  readonly suspended: SuspendedCalls;
+  readonly suspended: SuspendedCalls<MultiRoundCall>;
   readonly signer: StateSigner;
 }
 
@@ -311,54 +311,5 @@ export class MultiRoundCall implements CallRequest {
     const requests = inputs.map((input) => [input.key, toClientRequest(input, this.context.revision)]);
     const result = { resultType: "input_required", inputRequests: Object.fromEntries(requests), requestState };
     return completeResult(result, this.context);
-  }
-}
-
-/** The calls that wait for a retry with an answer, by their request state. They hold their requests meanwhile. */
-export class SuspendedCalls {
-  readonly #calls: ExpiringMap<{ call: MultiRoundCall; since: number }>;
-  readonly #quota: Quota;
-
-  constructor({ questionTtl, openQuestions, requestBytes }: ResolvedLimits) {
-    this.#quota = new Quota(Infinity, requestBytes);
-    this.#calls = new ExpiringMap({
-      ttl: questionTtl,
-      capacity: openQuestions,
-      onEvict: ({ call }) => {
-        this.#quota.remove(call.share, call.size);
-        call.cancellation.cancel("unanswered");
-      },
-    });
-  }
-
-  /** The milliseconds since the newest call was suspended, or `Infinity` if there is none. */
-  get youngestAge(): number {
-    const [newest] = this.#calls.values();
-    return newest ? performance.now() - newest.since : Infinity;
-  }
-
-  hasRoomFor({ share, size }: MultiRoundCall): boolean {
-    return this.#quota.hasRoom(share, size);
-  }
-
-  has(state: string): boolean {
-    return this.#calls.get(state) !== undefined;
-  }
-
-  add(state: string, call: MultiRoundCall): void {
-    this.#quota.add(call.share, call.size);
-    this.#calls.set(state, { call, since: performance.now() }, call.share);
-  }
-
-  take(state: string): MultiRoundCall | undefined {
-    const call = this.#calls.get(state)?.call;
-    if (!call) return undefined;
-    this.#calls.delete(state);
-    this.#quota.remove(call.share, call.size);
-    return call;
-  }
-
-  clear(): void {
-    this.#calls.clear();
   }
 }

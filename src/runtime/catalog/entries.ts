@@ -206,7 +206,6 @@ function toolEntry(
     ...describe(base.name, tool),
     inputSchema: args.json,
     outputSchema: output?.json,
-
     annotations: Object.keys(hints).length > 0 ? hints : undefined,
   });
   return {
@@ -255,7 +254,7 @@ function resourceEntry(base: BaseEntry, resource: Resource, template: UriTemplat
   return { ...base, kind: "resource", definition: resource, template, listing };
 }
 
-function describe(name: string, { title, description, icons, _meta }: Definition) {
+function describe(name: string, { title, description, icons, _meta }: Definition): Listing {
   return { name, title, description, icons, _meta };
 }
 
