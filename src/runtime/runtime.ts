@@ -9,7 +9,7 @@ import { messageOf, ToolError } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import type { ResolvedLimits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
-import type { Change, Definition, Source } from "../core/source.ts";
+import type { Change, Source } from "../core/source.ts";
 import { didYouMean } from "../core/spelling.ts";
 import type { Target } from "../core/target.ts";
 import { isViewOnly } from "../core/view.ts";
@@ -269,13 +269,9 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
   /** Starts watching a resource for a caller. Returns false if the caller has no such resource, and must hear nothing. */
   watch(uri: string, principal: Principal): boolean {
     const matches = this.visibleTo(principal).matchResource(uri);
-    const definitions = new Set<Definition>(matches.map(({ entry }) => entry.definition));
     // A URI can hold a secret, so only a source that may have the resource is told of it.
-    for (const source of this.catalog.sources.filter((candidate) => candidate.watch !== undefined)) {
-      const items = [...source.items, ...(source.fallbacks ?? [])];
-      if (items.some(({ definition }) => definitions.has(definition)))
-        source.watch?.(matches[0]?.uri ?? uri, this.shareOf(principal));
-    }
+    for (const { entry, uri: own = uri } of matches)
+      this.catalog.sourceOf(entry)?.watch?.(own, this.shareOf(principal));
     return matches.length > 0;
   }
 

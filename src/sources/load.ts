@@ -28,6 +28,7 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
   const { through = (location, open) => open(location) } = options;
   checkFields("manifests", manifests, manifestRules);
   const secretOrigins = new Map<string, readonly string[]>();
+  const namedVariables = new Set<string>();
   const hasValues = Boolean(tools ?? prompts ?? resources);
   const named = [options.source ?? (hasValues ? [] : "."), app?.config.sources ?? []].flat();
   const allGiven = [...named];
@@ -50,6 +51,7 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
       parents,
       earlier: sources,
       secretOrigins,
+      namedVariables,
       given: allGiven,
       add: (source) => sources.push(withPrefixes(source, prefixes, includers)),
       include: (given, parent) =>

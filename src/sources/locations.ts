@@ -72,6 +72,8 @@ export interface LoadContext extends LoadSettings {
   readonly earlier: readonly Source[];
   /** The origins to which the manifests so far may send each shared secret, by the secret's variable. */
   readonly secretOrigins: Map<string, readonly string[]>;
+  /** The variables that clients' files of servers name. A wrapped command does not inherit those of other servers. */
+  readonly namedVariables: Set<string>;
   /** Serves a source under the location's prefix. It is closed if a later step fails. */
   add(source: Source): void;
   /** Loads another location under this one's prefix. `parent` is the project whose config names it, if one does. */

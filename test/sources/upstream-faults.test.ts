@@ -1,13 +1,15 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { sleep } from "../../src/core/async.ts";
+import { shakeHands } from "../../src/sources/upstream/handshake.ts";
 import { lineSplitter } from "../../src/sources/upstream/rewrite.ts";
+import { Peer } from "../../src/sources/upstream/rpc.ts";
 import { clientOf } from "../support/client.ts";
 import { eventually, folderWith, foreignServer } from "../support/process.ts";
-import { connect, LEGACY, textOf } from "../support/wire.ts";
+import { connect, LEGACY, MODERN, textOf } from "../support/wire.ts";
 
 /** A server of the 2025 era on HTTP. Its one tool answers with the status it is given, or when `held` is called. */
 async function httpUpstream(replies = {}, { isStream = false, login = "" } = {}) {
@@ -156,6 +158,36 @@ test("a login in the URL is sent as typed, also with a bare %", async () => {
 test("a missing folder to start in is not taken for a missing program", async () => {
   const source = { command: foreignServer, cwd: join(folderWith(), "gone") };
   await expect(clientOf({ source })).rejects.toThrow(/there is no folder .*gone to start it in/);
+});
+
+test("a subscription to a listed resource is passed on after a reconnection", async () => {
+  const { state, wire } = await httpUpstream({ "resources/list": { result: { resources: [{ uri: "a://b" }] } } });
+  await wire.call("it", { status: 404 });
+  expect(textOf(await wire.call("it"))).toBe("done");
+  await wire.request("resources/subscribe", { uri: "a://b" });
+  await eventually(() => expect(state.seen).toContain("resources/subscribe a://b"));
+});
+
+test("a command may take ten minutes to start, even if it has only protocol version 2026-07-28", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const readyAt = sleep(10 * 60_000);
+  const open = vi.fn(async () => {
+    const transport: any = {
+      async send({ id, method }) {
+        const refusal = { error: { code: -32022, message: "Unsupported" } };
+        const reply = method === "server/discover" ? { result: { supportedVersions: [MODERN] } } : refusal;
+        void readyAt.then(() => transport.onmessage({ id, ...reply }));
+      },
+    };
+    return new Peer(transport, { request: async () => ({}), notification() {} });
+  });
+  const onSlowStart = vi.fn();
+  const server = shakeHands({ open, isHttp: false, capabilities: {}, prefersLegacy: false, onSlowStart });
+  await vi.advanceTimersByTimeAsync(10 * 60_000);
+  expect((await server).isModern).toBe(true);
+  expect(open).toHaveBeenCalledTimes(2);
+  expect(onSlowStart).toHaveBeenCalledOnce();
 });
 
 test("past 200 subscriptions, the one asked for longest ago makes room", async () => {

@@ -7,7 +7,7 @@ import { apiKeys } from "../../src/access/api-keys.ts";
 import { defineApp, tool } from "../../src/index.ts";
 import { clientOf } from "../support/client.ts";
 import { cli, eventually, folderWith, run } from "../support/process.ts";
-import { accept, connect, connectToProcess, join as joinAs, LEGACY, textOf } from "../support/wire.ts";
+import { accept, connect, connectToProcess, join as joinAs, LEGACY, MODERN, textOf } from "../support/wire.ts";
 
 /** A careless server on stdio. It notes each start in the file `starts`, and does not start while there is a file `down`. */
 const careless = `
@@ -204,6 +204,53 @@ test("a client's mcp.json is a source, whose servers learn that client's capabil
   expect(wire.server.stderr).not.toMatch(/no-such-program|self/);
 });
 
+/** Sets variables of this process, and returns those of them that the careless server's `tool` has. */
+async function inheritedOf(variables, tool, optionsOf) {
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value as string);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const client = await clientOf({ ...optionsOf(), log() {} });
+  const env = JSON.parse((await client.call(tool)).text);
+  return Object.keys(variables).filter((name) => name in env);
+}
+
+test("a command in an mcp.json inherits no variable that only other entries name, apart from the machine's own", async () => {
+  const { cwd } = carelessServer();
+  const mcpServers = {
+    one: { command: process.execPath, args: ["server.mjs", "${OWN}"] },
+    two: {
+      command: process.execPath,
+      args: ["server.mjs", "${env:IN_ARGS}", "${OWN}", "${FOLDER}"],
+      env: { DB: "${IN_ENV}" },
+    },
+    off: { url: "http://127.0.0.1/${IN_URL:-none}/mcp", disabled: true },
+  };
+  const source = join(cwd, "mcp.json");
+  writeFileSync(source, JSON.stringify({ mcpServers }));
+  const secrets = ["OWN", "IN_ARGS", "IN_ENV", "IN_URL", "UNNAMED"].map((name) => [name, `the-value-of-${name}`]);
+  const variables = { ...Object.fromEntries(secrets), FOLDER: cwd };
+  expect(await inheritedOf(variables, "one_env", () => ({ source }))).toEqual(["OWN", "UNNAMED", "FOLDER"]);
+});
+
+test("a command in a config inherits no secret that is in another source's URL or arguments", async () => {
+  const { source } = carelessServer();
+  const url = await listen((request, response, body) =>
+    request.method === "POST" ? response.writeHead(200, json).end(replyTo(body, "")) : response.writeHead(405).end(),
+  );
+  const variables = {
+    API_KEY: "a key/in a URL",
+    DB: "postgres://me:word@db/app",
+    OWN_TOKEN: "given-to-both",
+    MODE: "production",
+  };
+  const sources = [
+    { ...source, command: [...source.command, variables.OWN_TOKEN], prefix: "one" },
+    { ...source, command: [...source.command, variables.DB, variables.OWN_TOKEN, variables.MODE], prefix: "two" },
+    { url: `${url}/mcp?key=${encodeURIComponent(variables.API_KEY)}` },
+  ];
+  const options = () => ({ app: defineApp({ sources }), tools: {} });
+  expect(await inheritedOf(variables, "one_env", options)).toEqual(["OWN_TOKEN", "MODE"]);
+});
+
 test("a wrapped Toolwright names its task tools by their prefix", async () => {
   const cwd = folderWith({
     "toolwright.config.ts":
@@ -282,7 +329,7 @@ async function wrapHttp(tools, handle, headers = {}) {
     if (id === undefined) return response.writeHead(202).end();
     if (method === "initialize") return reply({ protocolVersion: LEGACY, capabilities: { tools: {} } });
     if (["server/discover", "ping", "tools/list"].includes(method)) return reply({ tools });
-    return handle({ method, params, reply, response });
+    return handle({ id, method, params, reply, response });
   });
   return connect({
     transport: "stdio",
@@ -306,7 +353,7 @@ test("a response that is cut costs no other call in flight", async () => {
   expect(textOf(await slow)).toBe("done");
 });
 
-test.each([404, 429])("a task whose result is refused with HTTP %i may have run", async (status) => {
+test.each([404, 410])("a task whose result is refused with HTTP %i may have run", async (status) => {
   const wire = await wrapHttp(
     [{ name: "pay", execution: { taskSupport: "required" } }],
     ({ method, reply, response }) =>
@@ -314,6 +361,48 @@ test.each([404, 429])("a task whose result is refused with HTTP %i may have run"
     { "mcp-session-id": "s" },
   );
   expect(textOf(await wire.call("pay"))).toContain(`HTTP ${status}. The call may or may not have run`);
+});
+
+test("a task's result is asked for again after a passing failure, and the task is not started again", async () => {
+  const failures = [(response) => response.writeHead(503).end(), (response) => response.destroy()];
+  let starts = 0;
+  const wire = await wrapHttp(
+    [{ name: "pay", execution: { taskSupport: "required" } }],
+    ({ method, reply, response }) => {
+      if (method === "tools/call") return reply({ task: { taskId: `t${++starts}` } });
+      return failures.length > 0 ? failures.shift()(response) : reply({ content: [{ type: "text", text: "paid" }] });
+    },
+  );
+  expect(textOf(await wire.call("pay"))).toBe("paid");
+  expect(starts).toBe(1);
+});
+
+test("a failed poll does not abandon a task of the tasks extension", async () => {
+  const polls = [429, { error: { code: -32603, message: "The store is down." } }];
+  const url = await listen((_request, response, body) => {
+    const { id, method } = JSON.parse(body);
+    const results = {
+      "server/discover": { supportedVersions: [MODERN], capabilities: { tools: {} } },
+      "tools/list": { tools: [{ name: "pay" }] },
+      "tools/call": { resultType: "task", taskId: "t" },
+      "tasks/get": { status: "completed", result: { content: [{ type: "text", text: "paid" }] } },
+    };
+    const reply = (method === "tasks/get" && polls.shift()) || { result: results[method] };
+    if (typeof reply === "number") return response.writeHead(reply).end();
+    response.writeHead(200, json).end(JSON.stringify({ jsonrpc: "2.0", id, ...reply }));
+  });
+  const client = await clientOf({ source: url });
+  expect((await client.call("pay")).text).toBe("paid");
+});
+
+test("a batch in one event is read whole", async () => {
+  const wire = await wrapHttp([{ name: "it" }], ({ id, response }) => {
+    const log = { jsonrpc: "2.0", method: "notifications/message", params: { level: "error", data: "first" } };
+    const batch = [log, { jsonrpc: "2.0", id, result: { content: [{ type: "text", text: "second" }] } }];
+    response.writeHead(200, { "content-type": "text/event-stream" }).end(`data: ${JSON.stringify(batch)}\n\n`);
+  });
+  expect(textOf(await wire.call("it"))).toBe("second");
+  expect((await wire.seen("notifications/message")).params.data).toBe("first");
 });
 
 test("a tool's own annotation keys pass through", async () => {

@@ -87,7 +87,6 @@ export class Catalog {
   readonly instructions: string | undefined;
   readonly problems: Problem[];
   readonly tools = new Map<string, ToolEntry>();
-
   readonly prompts = new Map<string, PromptEntry>();
   /** The resources and templates, by URI or URI template. */
   readonly resources = new Map<string, ResourceEntry>();
@@ -111,6 +110,8 @@ export class Catalog {
   #byNormalUri: Map<string, ResourceEntry> | undefined;
   /** For each app, the entries that its policies apply to. */
   readonly #governed = new Map<AppConfig, Entry[]>();
+  /** The source that each entry comes from. A built-in entry has none. */
+  readonly #sourceOf = new Map<Entry, Source>();
   /** The names of the items that became problems. */
   readonly #rejected: string[] = [];
   /** The policies that match nothing, apart from those that may be for a server which is down. */
@@ -139,7 +140,7 @@ export class Catalog {
     this.problems = sources.flatMap((source) => source.problems);
     for (const source of sources) for (const item of source.items) this.#add(item, source);
     for (const item of options.builtInTools([...this.tools.values()], app)) {
-      addOnce(this.tools, item.name, this.#toEntry(item, {}) as ToolEntry);
+      addOnce(this.tools, item.name, this.#toEntry(item) as ToolEntry);
     }
     const fallbacks = sources.flatMap((source) =>
       (source.fallbacks ?? []).map((item) => this.#toEntry(item, source) as ResourceEntry),
@@ -198,6 +199,10 @@ export class Catalog {
     return undefined;
   }
 
+  sourceOf(entry: Entry): Source | undefined {
+    return this.#sourceOf.get(entry);
+  }
+
   /** Throws if `choice` is a name that no profile has. */
   checkProfile(choice: unknown): void {
     const { profiles } = this;
@@ -235,9 +240,11 @@ export class Catalog {
     return `${lost.origin}: after a source's change, ${lost.message} ${consequence}`;
   }
 
-  #toEntry(item: Item, { includers = [], app }: Pick<Source, "includers" | "app">): Entry {
+  #toEntry(item: Item, source?: Source): Entry {
+    const { includers = [], app } = source ?? {};
     const apps = [this.app, ...includers, app, item.definition.app].filter((given) => given !== undefined);
     const entry = toEntry(item, apps, this.#options.validator);
+    if (source) this.#sourceOf.set(entry, source);
     for (const governor of new Set(apps)) {
       if (!this.#governed.has(governor)) this.#governed.set(governor, []);
       this.#governed.get(governor)!.push(entry);

@@ -8,11 +8,13 @@ import type { Problem } from "../../core/source.ts";
 import { readJsonc } from "../data-file.ts";
 import { toLocation } from "../kinds.ts";
 import { checkHeaders, type LoadContext } from "../locations.ts";
+import { isSetting } from "./environment.ts";
 
 /** Where clients keep their servers: most, VS Code's `mcp.json`, Zed, and VS Code's settings. */
 const TABLES = [["mcpServers"], ["servers"], ["context_servers"], ["mcp", "servers"]];
 /** Lists the files that the Toolwrights above this process are serving. */
 const SERVED_VARIABLE = "TOOLWRIGHT_CLIENT_CONFIGS";
+const PLACEHOLDER = /\$\{(?:env:)?([^{}]+?)(?::-([^{}]*))?\}/g;
 
 /** Serves each server of the file under its name as a prefix. An entry that cannot be used costs only itself. */
 export async function load({ clientConfig }: ClientConfigLocation, context: LoadContext): Promise<void> {
@@ -30,9 +32,11 @@ export async function load({ clientConfig }: ClientConfigLocation, context: Load
   const problems: Problem[] = [];
   const locations: SourceLocation[] = [];
   for (const [name, entry] of Object.entries(tableAt(keys) as object)) {
+    const variables = variablesOf(entry);
+    for (const variable of Object.keys(variables)) context.namedVariables.add(variable);
     if (getOwn(entry, "disabled") === true || getOwn(entry, "enabled") === false) continue;
     try {
-      const location = toServer(name, entry, folder, ownEnv);
+      const location = toServer(name, entry, folder, variables, ownEnv);
       if (!servesFile(location, path)) locations.push(location);
     } catch (error) {
       problems.push({ origin: file.locate([...keys, name]), message: `The server "${name}": ${messageOf(error)}` });
@@ -43,7 +47,13 @@ export async function load({ clientConfig }: ClientConfigLocation, context: Load
   for (const location of locations) await context.include(location);
 }
 
-function toServer(name: string, entry: unknown, folder: string, ownEnv: Record<string, string>): SourceLocation {
+function toServer(
+  name: string,
+  entry: unknown,
+  folder: string,
+  variables: Record<string, string>,
+  ownEnv: Record<string, string>,
+): SourceLocation {
   const text = (value: unknown): string => {
     if (typeof value === "object" || value === undefined) throw new Error("a value that should be text is not.");
     return expand(String(value as string), folder);
@@ -58,13 +68,23 @@ function toServer(name: string, entry: unknown, folder: string, ownEnv: Record<s
   if (getOwn(entry, "envFile") !== undefined) throw new Error('"envFile" is not read. Put its variables in "env".');
   const words = [command, getOwn(entry, "args") ?? []].flat().map(text);
   const cwd = text(getOwn(entry, "cwd") ?? ".");
-  return toLocation({ command: words, env: { ...texts("env"), ...ownEnv }, cwd, prefix }, folder);
+  return toLocation({ command: words, env: { ...variables, ...texts("env"), ...ownEnv }, cwd, prefix }, folder);
+}
+
+/** Returns the variables that an entry's placeholders name, as far as they are set and may hold a secret. */
+function variablesOf(entry: unknown): Record<string, string> {
+  const variables: Record<string, string> = {};
+  for (const [, name = ""] of JSON.stringify(entry).matchAll(PLACEHOLDER)) {
+    const value = process.env[name];
+    if (typeof value === "string" && !isSetting(name, value)) variables[name] = value;
+  }
+  return variables;
 }
 
 /** Fills in `${NAME}`, `${NAME:-default}`, `${env:NAME}`, `${workspaceFolder}` and `${userHome}`. */
 function expand(text: string, folder: string): string {
   const known = { workspaceFolder: folder, userHome: homedir() };
-  return text.replace(/\$\{(?:env:)?([^{}]+?)(?::-([^{}]*))?\}/g, (_whole, name: string, fallback?: string) => {
+  return text.replace(PLACEHOLDER, (_whole, name: string, fallback?: string) => {
     const value = (getOwn(known, name) as string | undefined) ?? process.env[name];
     const filled = fallback === undefined ? value : value || fallback;
     if (filled !== undefined) return filled;

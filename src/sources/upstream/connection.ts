@@ -75,9 +75,15 @@ export class Connection {
   }
 
   async open(): Promise<void> {
-    const { capabilities, prefersLegacy } = this.#options;
-    const isHttp = "url" in this.#location;
-    this.server = await shakeHands({ open: (kind) => this.#openPeer(kind), isHttp, capabilities, prefersLegacy });
+    const { capabilities, prefersLegacy, label, log } = this.#options;
+    this.server = await shakeHands({
+      open: (kind) => this.#openPeer(kind),
+      isHttp: "url" in this.#location,
+      capabilities,
+      prefersLegacy,
+      onSlowStart: () =>
+        log("warn", `The server ${label} has not answered yet. It may be downloading, so Toolwright waits.`),
+    });
     this.#peer!.onClose = () => this.drain();
     const changing = listNames.filter((list) => getOwn(this.server.capabilities[list], "listChanged"));
     if (!this.server.isModern || changing.length === 0) return;

@@ -1,6 +1,9 @@
+import { existsSync } from "node:fs";
+import { isAbsolute } from "node:path";
 import { keyTest } from "../../core/access.ts";
 import type { AppConfig } from "../../core/app-config.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
+import type { ServerLocation } from "../../core/location.ts";
 import type { LoadContext } from "../locations.ts";
 
 /** Toolwright's own variables, apart from those that hold for a wrapped Toolwright too. A store's URL has its password. */
@@ -9,14 +12,17 @@ const OWN_SECRET = /^(TOOLWRIGHT_(?!(LOG|DEBUG|CLIENT_CONFIGS)$)|GIT_MCP_SECRET_
 const SECRET_FIELDS = ["headers", "actionHeaders", "resourceHeaders", "secrets", "credentials", "env"];
 /** A shorter value is more likely a setting, such as `true` or `en-US`, than a secret. */
 const MIN_SECRET_LENGTH = 8;
-const SECRET_NAME = /auth|key|token|secret|pass|credential|cookie/i;
+const SECRET_NAME = /auth|key|token|secret|pass|credential|cookie|(^|_)(pat|dsn)$/i;
+const URL_WITH_PASSWORD = /^[\w+.-]+:\/\/[^/@]*:[^/@]+@/;
+/** The variables that programs expect, and that a file of servers may well name too. */
+const USUAL_NAME = /^(\w*PATH|PATHEXT|USER|USERNAME|LOGNAME|TERM|LANG|LC_\w+|TZ|(HTTPS?|NO|ALL)_PROXY)$/i;
 
 /**
- * Returns the environment of a wrapped command: this process's without Toolwright's own secrets, and then `own`. A
- * config may read a secret from any variable, so those are found by their values.
+ * Returns the environment of a wrapped command: this process's without the secrets of Toolwright and of other sources,
+ * and then the command's own `env`. A config may read a secret from any variable, so those are found by their values.
  */
 export function environmentFor(
-  own: Readonly<Record<string, string>> | undefined,
+  location: Extract<ServerLocation, { command: unknown }>,
   context: LoadContext,
 ): NodeJS.ProcessEnv {
   const apps = [context.app, ...[...context.parents, ...context.earlier].map(({ app }) => app)];
@@ -26,12 +32,30 @@ export function environmentFor(
     /^\w+:\/\//.test(String(store)),
   );
   const secrets = new Set([...stores, ...sources.flatMap(secretsOf)]);
-  const isSecret = (value: string): boolean =>
-    (value.length >= MIN_SECRET_LENGTH && secrets.has(value)) || configs.some((config) => isApiKey(config, value));
-  const inherited = Object.entries(process.env).filter(
-    ([name, value = ""]) => !OWN_SECRET.test(name) && !isSecret(value),
-  );
-  return { ...Object.fromEntries(inherited), ...own };
+  const addresses = sources.flatMap(addressOf);
+  const isForAnother = (name: string, value: string): boolean => {
+    if (context.namedVariables.has(name)) return true;
+    if (!SECRET_NAME.test(name) && !URL_WITH_PASSWORD.test(value)) return false;
+    const holdsValue = (text: string): boolean => text.includes(value) || text.includes(encodeURIComponent(value));
+    return addresses.some(holdsValue) && !location.command.some(holdsValue) && !isSetting(name, value);
+  };
+  const isSecret = (name: string, value: string): boolean => {
+    if (OWN_SECRET.test(name) || configs.some((config) => isApiKey(config, value))) return true;
+    return value.length >= MIN_SECRET_LENGTH && (secrets.has(value) || isForAnother(name, value));
+  };
+  const inherited = Object.entries(process.env).filter(([name, value = ""]) => !isSecret(name, value));
+  return { ...Object.fromEntries(inherited), ...location.env };
+}
+
+/** Whether a variable describes this machine, as `HOME` and `SSH_AUTH_SOCK` do. */
+export function isSetting(name: string, value: string): boolean {
+  return USUAL_NAME.test(name) || (isAbsolute(value) && existsSync(value));
+}
+
+/** Returns a source's URL, or the words of its command. */
+function addressOf(source: unknown): string[] {
+  const parts = [source, ...["url", "openapi", "manifest", "command"].map((field) => getOwn(source, field))].flat();
+  return parts.filter((part) => typeof part === "string" || part instanceof URL).map(String);
 }
 
 /** Returns the secrets that a source is given, each also without a scheme such as `Bearer`. */

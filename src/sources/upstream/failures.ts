@@ -79,6 +79,14 @@ export function isConnectionFault(error: unknown): boolean {
   return error instanceof SdkError || /^(fetch failed|terminated|Not connected)/.test(messageOf(error));
 }
 
+/** Whether the same request may well succeed later on the same connection. */
+export function isTransient(error: unknown): boolean {
+  const status = statusOf(error);
+  if (status !== undefined) return status === 408 || status === 429 || status >= 500;
+  const isClosed = error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed;
+  return isConnectionFault(error) && !isClosed;
+}
+
 /** Describes an error in a sentence. It never quotes a response's body, which may hold the refused credentials. */
 export function reasonOf(error: unknown): string {
   if (error instanceof ProtocolError && error.code === UNREADABLE)

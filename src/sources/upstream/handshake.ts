@@ -11,6 +11,9 @@ const LEGACY_VERSION = "2025-11-25";
 const PROBE_TIMEOUT_MS = 5000;
 /** How long a process that has ignored the probe gets to show that it has survived it. */
 const AFTER_PROBE_TIMEOUT_MS = 10_000;
+/** How long a command gets for its first answer. One such as `npx` or `docker` may have to download the server first. */
+const START_TIMEOUT_MS = 15 * 60_000;
+const SLOW_START_MS = 30_000;
 export const REQUEST_TIMEOUT_MS = 60_000;
 
 const clientInfo = { name: "toolwright", version: packageJson.version };
@@ -30,6 +33,8 @@ export interface Handshake {
   readonly capabilities: Fields;
   /** Whether to begin with `initialize`, because the server or its only client is known to use that. */
   readonly prefersLegacy: boolean;
+  /** Is called if a command has not answered after some time, and is still waited for. */
+  onSlowStart(): void;
 }
 
 /** Returns the `_meta` that every request carries from protocol version 2026-07-28. */
@@ -50,9 +55,13 @@ export async function shakeHands(handshake: Handshake): Promise<ServerDescriptio
   const discovered = prefersLegacy ? undefined : await discover(peer, capabilities, PROBE_TIMEOUT_MS);
   if (discovered) return discovered;
   const mayHaveCrashed = !isHttp && !prefersLegacy;
-  const wasSilent = mayHaveCrashed && peer.heardAt < probedAt;
+  const mayHang = mayHaveCrashed && peer.heardAt < probedAt;
+  const patience = isHttp ? REQUEST_TIMEOUT_MS : START_TIMEOUT_MS;
+  const notice = isHttp || mayHang ? undefined : setTimeout(() => handshake.onSlowStart(), SLOW_START_MS).unref();
   try {
-    return await initialize(peer, capabilities, wasSilent ? AFTER_PROBE_TIMEOUT_MS : REQUEST_TIMEOUT_MS);
+    return await initialize(peer, capabilities, mayHang ? AFTER_PROBE_TIMEOUT_MS : patience).finally(() =>
+      clearTimeout(notice),
+    );
   } catch (error) {
     const status = statusOf(error);
     // A server that has no handshake may have been too slow for the probe, or not have been asked.
@@ -60,7 +69,7 @@ export async function shakeHands(handshake: Handshake): Promise<ServerDescriptio
     const late = isRefusal ? await discover(peer, capabilities, PROBE_TIMEOUT_MS) : undefined;
     if (late) return late;
     // Some older servers do not survive a first request that they do not know.
-    if (mayHaveCrashed) return initialize(await handshake.open("streamable"), capabilities, REQUEST_TIMEOUT_MS);
+    if (mayHaveCrashed) return shakeHands({ ...handshake, prefersLegacy: true });
     if (status === undefined || ![400, 404, 405].includes(status)) throw error;
     return initializeOverSse(handshake, error);
   }

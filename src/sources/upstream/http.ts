@@ -4,15 +4,17 @@ import {
   SSEClientTransport,
   StreamableHTTPClientTransport,
   type FetchLike,
+  type JSONRPCMessage,
   type Transport,
 } from "@modelcontextprotocol/client";
+import { createParser, type EventSourceParser } from "eventsource-parser";
 import { getGlobalDispatcher } from "undici";
 import { withTimeout } from "../../core/async.ts";
 import { getOwn } from "../../core/json.ts";
 import { withBareNumerals } from "../../core/numerals.ts";
 import { decodePercents } from "../../core/uri-template.ts";
 import type { Login } from "./login.ts";
-import { mendResponse } from "./rewrite.ts";
+import { idOfBroken, MAX_MESSAGE_BYTES, notJson, readMessages, unreadable } from "./rewrite.ts";
 
 const END_SESSION_MS = 2000;
 
@@ -84,4 +86,58 @@ class SessionTransport extends StreamableHTTPClientTransport {
     await withTimeout(END_SESSION_MS, this.terminateSession()).catch(() => {});
     await super.close();
   }
+}
+
+/** Mends the messages in an HTTP response. `requestId` is that of the request which it answers, if there is one. */
+async function mendResponse(response: Response, requestId: number | undefined): Promise<Response> {
+  const type = response.headers.get("content-type") ?? "";
+  if (response.status !== 200 || !response.body) return response;
+  const read = (text: string, id: number | undefined): JSONRPCMessage[] => {
+    try {
+      return readMessages(text, requestId);
+    } catch {
+      return id === undefined ? [] : [notJson(id, text)];
+    }
+  };
+  if (/^text\/event-stream\b/i.test(type)) {
+    const rewrite = (data: string): string[] => {
+      const messages = read(data, idOfBroken(data));
+      return messages.length > 0 ? messages.map((message) => JSON.stringify(message)) : [data];
+    };
+    const events = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(eventRewriter(rewrite));
+    return new Response(events.pipeThrough(new TextEncoderStream()), response);
+  }
+  if (requestId === undefined) return response;
+  // Nothing can follow this body, so a request that it does not answer must not go on waiting.
+  const messages = [
+    ...read(await response.text(), requestId),
+    unreadable(requestId, "it is no response to the request"),
+  ];
+  const headers = new Headers(response.headers);
+  headers.set("content-type", "application/json");
+  return new Response(JSON.stringify(messages), { headers });
+}
+
+/** The data of one event may span several lines, so the stream is parsed and written again. A batch becomes several events. */
+function eventRewriter(rewrite: (json: string) => string[]): TransformStream<string, string> {
+  let parser: EventSourceParser;
+  return new TransformStream({
+    start(output) {
+      parser = createParser({
+        maxBufferSize: MAX_MESSAGE_BYTES,
+        onRetry: (milliseconds) => output.enqueue(`retry: ${milliseconds}\n`),
+        onEvent({ id, event, data }) {
+          for (const text of rewrite(data)) {
+            if (id !== undefined) output.enqueue(`id: ${id}\n`);
+            if (event !== undefined) output.enqueue(`event: ${event}\n`);
+            output.enqueue(`data: ${text.replaceAll("\n", "\ndata: ")}\n\n`);
+          }
+        },
+        onError(error) {
+          if (error.type === "max-buffer-size-exceeded") throw error;
+        },
+      });
+    },
+    transform: (text) => parser.feed(text),
+  });
 }

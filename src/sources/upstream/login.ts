@@ -1,7 +1,7 @@
 // The OAuth login to a wrapped server. The official client does the protocol; this file keeps the tokens, and takes the
 // person through the browser.
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -113,10 +113,10 @@ export class Login {
     writeFileAtomically(this.#file, JSON.stringify(saved));
   }
 
-  /** A damaged file counts as no login, and the next login replaces it. */
+  /** A missing or damaged file counts as no login, and the next login replaces it. */
   #read(): Saved | undefined {
     try {
-      return existsSync(this.#file) ? (JSON.parse(readFileSync(this.#file, "utf8")) as Saved) : undefined;
+      return JSON.parse(readFileSync(this.#file, "utf8")) as Saved;
     } catch {
       return undefined;
     }

@@ -1,7 +1,6 @@
 // The official transports round large numbers as they parse a message, and drop a message that fails their checks. So
 // a message is mended on its way in, while it is still text.
 import type { JSONRPCMessage } from "@modelcontextprotocol/client";
-import { createParser, type EventSourceParser } from "eventsource-parser";
 import { getOwn, isRecord, omitUndefined } from "../../core/json.ts";
 import { mayLoseDigits, parseExact } from "../../core/numerals.ts";
 import { codes } from "../../core/protocol.ts";
@@ -9,7 +8,7 @@ import { withoutBom } from "../text-file.ts";
 import { UNREADABLE, type Fields } from "./rpc.ts";
 
 /** This exceeds our own limits, so that an oversized result fails its call and not the connection. */
-const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
+export const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 
 const LF = 10;
 const CR = 13;
@@ -62,7 +61,8 @@ function withValidMeta(value: unknown): Fields {
   return rest;
 }
 
-function unreadable(id: string | number, message: string): JSONRPCMessage {
+/** Returns the error that stands in for a response which cannot be read. */
+export function unreadable(id: string | number, message: string): JSONRPCMessage {
   return { jsonrpc: "2.0", id, error: { code: UNREADABLE, message } };
 }
 
@@ -82,58 +82,6 @@ export function idOfBroken(text: string): number | undefined {
   const before = /["']id["']\s*:\s*"?(\d+)/.exec(text.slice(0, body));
   const id = before ?? /["']id["']\s*:\s*"?(\d+)[^{}]*\}[^{}]*$/.exec(text.slice(-200));
   return id ? Number(id[1]) : undefined;
-}
-
-/** Mends the messages in an HTTP response. `requestId` is that of the request which it answers, if there is one. */
-export async function mendResponse(response: Response, requestId: number | undefined): Promise<Response> {
-  const type = response.headers.get("content-type") ?? "";
-  if (response.status !== 200 || !response.body) return response;
-  const read = (text: string, id: number | undefined): JSONRPCMessage[] => {
-    try {
-      return readMessages(text, requestId);
-    } catch {
-      return id === undefined ? [] : [notJson(id, text)];
-    }
-  };
-  if (/^text\/event-stream\b/i.test(type)) {
-    const rewrite = (data: string): string => {
-      const [message] = read(data, idOfBroken(data));
-      return message ? JSON.stringify(message) : data;
-    };
-    const events = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(eventRewriter(rewrite));
-    return new Response(events.pipeThrough(new TextEncoderStream()), response);
-  }
-  if (requestId === undefined) return response;
-  // Nothing can follow this body, so a request that it does not answer must not go on waiting.
-  const messages = [
-    ...read(await response.text(), requestId),
-    unreadable(requestId, "it is no response to the request"),
-  ];
-  const headers = new Headers(response.headers);
-  headers.set("content-type", "application/json");
-  return new Response(JSON.stringify(messages), { headers });
-}
-
-/** The data of one event may span several lines, so the stream is parsed and written again. */
-function eventRewriter(rewrite: (json: string) => string): TransformStream<string, string> {
-  let parser: EventSourceParser;
-  return new TransformStream({
-    start(output) {
-      parser = createParser({
-        maxBufferSize: MAX_MESSAGE_BYTES,
-        onRetry: (milliseconds) => output.enqueue(`retry: ${milliseconds}\n`),
-        onEvent({ id, event, data }) {
-          if (id !== undefined) output.enqueue(`id: ${id}\n`);
-          if (event !== undefined) output.enqueue(`event: ${event}\n`);
-          output.enqueue(`data: ${rewrite(data).replaceAll("\n", "\ndata: ")}\n\n`);
-        },
-        onError(error) {
-          if (error.type === "max-buffer-size-exceeded") throw error;
-        },
-      });
-    },
-    transform: (text) => parser.feed(text),
-  });
 }
 
 /** Returns a function that takes a stream's next chunk, and returns the lines that it completes. */

@@ -34,7 +34,7 @@ export async function load(location: ServerLocation, context: LoadContext): Prom
 async function connectUpstream(location: ServerLocation, context: LoadContext): Promise<Source> {
   const upstream = new Upstream(location, {
     log: context.log,
-    environment: () => environmentFor("env" in location ? location.env : undefined, context),
+    environment: () => ("command" in location ? environmentFor(location, context) : {}),
     login:
       context.ownsProcess && hasNoCredentials(location)
         ? new (await import("./login.ts")).Login(location.url)
