@@ -1,4 +1,13 @@
-import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import {
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+  type Dirent,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { messageOf, SetupError } from "../core/errors.ts";
@@ -12,6 +21,20 @@ export type Files = Readonly<Record<string, string>>;
 /** Returns whether anything exists at `path`, including a broken link. */
 export function pathExists(path: string): boolean {
   return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+}
+
+/** Returns what `read` gives, or undefined if it throws. It is for a file whose fault is reported elsewhere, or not at all. */
+export function unlessUnreadable<Value>(read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+/** Returns a folder's entries, or none if it cannot be read. */
+export function entriesOf(folder: string): Dirent[] {
+  return unlessUnreadable(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 }
 
 /** Throws if there is something at any of the paths. */
@@ -32,6 +55,11 @@ export function createFiles(root: string, files: Files): void {
 
 export function announce(verb: "create" | "update" | "keep", path: string): void {
   print(`${paint(verb === "keep" ? "dim" : "green", verb.padEnd(6))}  ${displayPath(path)}`);
+}
+
+/** Prints the commands to run after files have been written. */
+export function announceNextSteps(commands: readonly string[]): void {
+  print(`\nNext:\n${commands.map((command) => `  ${command}`).join("\n")}`);
 }
 
 export function readJsonFile(path: string): unknown {

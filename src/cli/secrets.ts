@@ -12,7 +12,7 @@ export interface Leak {
 const ALLOW_MARKER = "toolwright: shareable";
 
 const privateFiles: readonly (readonly [what: string, path: RegExp])[] = [
-  ["an environment file", /(^|\/)(\.env(rc|[.-](?!(.*\.)?(example|sample|template)$)[^/]+)?|[^/]+\.env)$/i],
+  ["an environment file", /(^|\/)(\.(env|dev\.vars)(rc|[.-](?!(.*\.)?(example|sample|template)$)[^/]+)?|[^/]+\.env)$/i],
   ["a private key", /(^|\/)id_(rsa|dsa|ecdsa|ed25519)$|\.(key|p12|pfx|jks|ppk)$/i],
   ["a file of credentials", /(^|\/)((mcp-)?auth\.json|\.?credentials(\.json)?|[._]netrc|\.git-credentials|\.pgpass)$/i],
 ];

@@ -3,6 +3,7 @@ import type { JsonSchema } from "../core/json.ts";
 import { stringifyExact } from "../core/numerals.ts";
 import type { Problem } from "../core/source.ts";
 import { printable, shorten } from "../core/text.ts";
+import { isNever } from "../core/units.ts";
 
 type Style = "bold" | "dim" | "red" | "green" | "yellow";
 
@@ -103,9 +104,9 @@ export function toIsoTime(time: number): string {
   return new Date(time).toISOString();
 }
 
-/** Formats a time of expiry. Returns null for "never", which is stored as a time far in the future. */
+/** Formats a time of expiry. Returns null for "never". */
 export function formatExpiry(time: number): string | null {
-  return time > 8e15 ? null : toIsoTime(time);
+  return isNever(time) ? null : toIsoTime(time);
 }
 
 /** Shows a form's fields as a command line would fill them in: `name=… age=…`. */

@@ -1,6 +1,5 @@
 // Says where to find a tool that `toolwright call` was not offered. This names hidden tools and local files, so it is
 // never used to answer a client.
-import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { permits } from "../access/rules.ts";
@@ -16,6 +15,7 @@ import { displayPath } from "../sources/paths.ts";
 import { agentFolders, homeFolders, toolFilesIn, toolFoldersIn } from "../sources/plugin/folders.ts";
 import { findScripts, SCRIPT } from "../sources/project/scan.ts";
 import { readTextFile } from "../sources/text-file.ts";
+import { entriesOf, unlessUnreadable } from "./files.ts";
 
 /** Other sources are looked for in this many folders: the current one, and those one and two levels below it. */
 const MAX_FOLDERS = 200;
@@ -49,6 +49,7 @@ function explainHidden(entry: ToolEntry, { catalog, deps }: Runtime, user: User 
 
 /** Goes by the names of files and by manifests. It loads no source, since that would run code which the user did not ask for. */
 async function suggestSource(name: string, catalog: Catalog | undefined): Promise<string | undefined> {
+  // A folder or a manifest that cannot be read must not replace the error about the tool.
   for (const folder of nearbyFolders()) {
     const manifest = unlessUnreadable(() => manifestWith(name, folder));
     if (manifest) return `The manifest ${displayPath(manifest)} has ${name}. Try --from ${asArgument(manifest)}`;
@@ -77,8 +78,7 @@ function nearbyFolders(): string[] {
 }
 
 function subfoldersOf(folder: string): string[] {
-  const entries = unlessUnreadable(() => readdirSync(folder, { withFileTypes: true })) ?? [];
-  return entries
+  return entriesOf(folder)
     .filter((entry) => entry.isDirectory() && !/^\.|^node_modules$/.test(entry.name))
     .map((entry) => join(folder, entry.name));
 }
@@ -96,15 +96,6 @@ function agentFiles(folders: readonly string[]): string[] {
 function mayDefine(file: string, name: string): boolean {
   const stem = basename(file).replace(SCRIPT, "");
   return name === stem || name.startsWith(`${stem}_`);
-}
-
-/** A folder or a manifest that cannot be read must not replace the error about the tool. */
-function unlessUnreadable<Value>(read: () => Value): Value | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }
 
 function asArgument(path: string): string {

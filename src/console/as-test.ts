@@ -6,7 +6,7 @@ import { getOwn, isRecord, omitUndefined } from "../core/json.ts";
 import type { ManifestOptions, SourceLocation } from "../core/location.ts";
 import { headOf } from "../core/text.ts";
 import { tasksOf } from "../features/tasks/extension.ts";
-import { hasEnded } from "../features/tasks/queue/task.ts";
+import { hasEnded, type Task } from "../features/tasks/queue/task.ts";
 import type { StoredAnswer } from "../features/tasks/queue/timeline.ts";
 import { showsForms } from "../runtime/call/input-requests.ts";
 import { VisibleCatalog } from "../runtime/catalog/visible-catalog.ts";
@@ -65,7 +65,7 @@ export async function asTest(
   const tasks = [record.detail, ...record.innerCalls].flatMap(({ task }) => history.getTask(task) ?? []);
   checkRepeatable(record, outcome, tasks);
   const { script, setUp } = scriptOf(answers, record);
-  const options = optionsOf(record, runtime, server, script.consent !== undefined);
+  const options = optionsOf(record, runtime, server, script["consent"] !== undefined);
 
   const method = { tool: "call", prompt: "getPrompt", resource: "readResource" }[kind];
   const given = [name, ...(kind === "resource" ? [] : [args]), ...(isEmpty(script) ? [] : [script])];
@@ -97,7 +97,7 @@ function refuse(reason: string): never {
 async function endingOf(record: CallRecord, runtime: Runtime): Promise<Ending> {
   const { outcome, output = {}, task: id } = record.detail;
   const { queue } = tasksOf(runtime);
-  const read = async (taskId: string) => (await queue.get(taskId)) ?? refuse("Its task has expired.");
+  const read = async (taskId: string): Promise<Task> => (await queue.get(taskId)) ?? refuse("Its task has expired.");
 
   for (const inner of record.innerCalls) {
     if (inner.task === undefined || inner.task === id) continue;
@@ -197,7 +197,10 @@ function sourceOf(locations: readonly SourceLocation[]): unknown {
 }
 
 /** Returns the script that gives the same answers, and the statements that it needs first. */
-function scriptOf(answers: readonly StoredAnswer[], { consents, meta }: CallRecord) {
+function scriptOf(
+  answers: readonly StoredAnswer[],
+  { consents, meta }: CallRecord,
+): { script: Record<string, unknown>; setUp: string[] } {
   if (answers.some(({ response }) => response === undefined)) refuse("A question of its task expired.");
   if (answers.some(({ kind }) => kind === "link")) refuse(NEEDS_BROWSER);
   if (answers.some(({ response }) => String(getOwn(getOwn(response, "content"), "path")).startsWith(CHOSEN_FILES)))

@@ -13,7 +13,7 @@ import {
   reasonForKeyword,
   reasonForProperty,
   rewriteOf,
-  type Place,
+  type LoweringContext,
 } from "./schema-reasons.ts";
 
 /** One member of an object or a list, on both sides. A side that lacks it is undefined. */
@@ -42,25 +42,25 @@ export function diffListings(before: object, after: object, target: Target): Dif
   return joinAlike(blocks);
 }
 
-function compareSchemas(pair: Pair, place: Place): DiffBlock[] {
+function compareSchemas(pair: Pair, context: LoweringContext): DiffBlock[] {
   const { before, after } = pair;
   if (!isRecord(before) || !isRecord(after) || sameJson(before, after)) return leaf(pair, () => [BOOLEAN_SCHEMA]);
 
-  const rewrite = rewriteOf(before, after, place);
+  const rewrite = rewriteOf(before, after, context);
   if (rewrite) {
-    const inner = rewrite.inner ? compareSchemas({ ...pair, ...rewrite.inner }, { ...place, isOptional: false }) : [];
+    const inner = rewrite.inner ? compareSchemas({ ...pair, ...rewrite.inner }, { ...context, isOptional: false }) : [];
     return leaf(pair, () => [...new Set([rewrite.reason, ...inner.flatMap(({ reasons }) => reasons)])]);
   }
 
-  const inside = { ...place, isRoot: false, isOptional: false };
+  const inside = { ...context, isRoot: false, isOptional: false };
   const renamed = (keyword: string): string => (keyword === "oneOf" && "anyOf" in after ? "anyOf" : keyword);
   return enclose(
     pair,
     (member) => {
       const keyword = member.keys[0]!;
-      const reason = (): string[] => [reasonForKeyword(keyword, before, after, place)];
+      const reason = (): string[] => [reasonForKeyword(keyword, before, after, context)];
       if (member.before === undefined || member.after === undefined) return leaf(member, reason);
-      if (keyword === "properties") return compareProperties(member, before, place);
+      if (keyword === "properties") return compareProperties(member, before, context);
       if (keyword === "$defs" || UNIONS.includes(keyword)) {
         const compare = (schema: Pair): DiffBlock[] =>
           schema.before === undefined || schema.after === undefined
@@ -72,22 +72,22 @@ function compareSchemas(pair: Pair, place: Place): DiffBlock[] {
       return areSchemas ? compareSchemas(member, inside) : leaf(member, reason);
     },
     renamed,
-    () => [reasonForProperty("renamed", place)],
+    () => [reasonForProperty("renamed", context)],
   );
 }
 
-function compareProperties(pair: Pair, owner: JsonSchema, place: Place): DiffBlock[] {
+function compareProperties(pair: Pair, owner: JsonSchema, context: LoweringContext): DiffBlock[] {
   const names = Object.keys(pair.before as object);
-  const listed = listedKeys(names, place.dialect, place.isRoot);
+  const listed = listedKeys(names, context.dialect, context.isRoot);
   const required = requiredOf(owner);
   const compare = (property: Pair): DiffBlock[] => {
     const [name, listedName] = property.keys;
-    if (property.before === undefined) return leaf(property, () => [reasonForProperty("added", place, name)]);
-    if (property.after === undefined) return leaf(property, () => [reasonForProperty("removed", place)]);
-    const inside = { ...place, isRoot: false, isOptional: !required.includes(name) };
+    if (property.before === undefined) return leaf(property, () => [reasonForProperty("added", context, name)]);
+    if (property.after === undefined) return leaf(property, () => [reasonForProperty("removed", context)]);
+    const inside = { ...context, isRoot: false, isOptional: !required.includes(name) };
     if (name === listedName) return compareSchemas(property, inside);
     const others = compareSchemas({ ...property, keys: [name, name] }, inside).flatMap(({ reasons }) => reasons);
-    return leaf(property, () => [...new Set([reasonForProperty("renamed", place), ...others])]);
+    return leaf(property, () => [...new Set([reasonForProperty("renamed", context), ...others])]);
   };
   return enclose(pair, compare, (name) => listed[names.indexOf(name)]!);
 }

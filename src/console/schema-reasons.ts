@@ -19,7 +19,7 @@ export const purposes: Readonly<Record<Target, string>> = {
 };
 
 /** Where a schema stands, and whom it is lowered for. */
-export interface Place {
+export interface LoweringContext {
   readonly target: Target;
   readonly dialect: Dialect;
   readonly resolve: Resolve;
@@ -48,7 +48,11 @@ export function reasonForField(name: string, after: unknown, target: Target): st
   return "It takes in what the schema has no place for, and is cut short if the tool is too large.";
 }
 
-export function reasonForProperty(change: "renamed" | "added" | "removed", { target }: Place, name = ""): string {
+export function reasonForProperty(
+  change: "renamed" | "added" | "removed",
+  { target }: LoweringContext,
+  name = "",
+): string {
   if (change === "renamed") return `The name does not suit ${target}. It is changed back when the tool is called.`;
   if (change === "removed") return "No value fits it, or the tool is too large to list it.";
   return name.startsWith("additional_properties")
@@ -56,8 +60,8 @@ export function reasonForProperty(change: "renamed" | "added" | "removed", { tar
     : "An alternative or a condition names this key, and a model sends only the keys that are declared.";
 }
 
-export function rewriteOf(before: JsonSchema, after: JsonSchema, place: Place): Rewrite | undefined {
-  const { target, dialect, resolve, isRoot, isOptional } = place;
+export function rewriteOf(before: JsonSchema, after: JsonSchema, context: LoweringContext): Rewrite | undefined {
+  const { target, dialect, resolve, isRoot, isOptional } = context;
   const { $ref, anyOf, oneOf, ...annotations } = before;
   const union = anyOf ?? oneOf;
   const { anyOf: members, nullable, ...rest } = after;
@@ -100,8 +104,13 @@ export function rewriteOf(before: JsonSchema, after: JsonSchema, place: Place): 
 }
 
 /** Returns the reason why one keyword of a schema was added, changed or removed. */
-export function reasonForKeyword(keyword: string, before: JsonSchema, after: JsonSchema, place: Place): string {
-  const { target, dialect } = place;
+export function reasonForKeyword(
+  keyword: string,
+  before: JsonSchema,
+  after: JsonSchema,
+  context: LoweringContext,
+): string {
+  const { target, dialect } = context;
   const isAdded = !Object.hasOwn(before, keyword);
   const isRemoved = !Object.hasOwn(after, keyword);
   const hasExclusiveBound = Object.keys(before).some((name) => name.startsWith("exclusiveM") && !(name in after));
@@ -131,7 +140,7 @@ export function reasonForKeyword(keyword: string, before: JsonSchema, after: Jso
       ? `Only closed objects are taken by ${target}.`
       : "A client that makes schemas strict would otherwise allow no other keys.";
   }
-  if (isRemoved) return `${whyRemoved(keyword, before, place)} Calls are still checked as written.`;
+  if (isRemoved) return `${whyRemoved(keyword, before, context)} Calls are still checked as written.`;
   if (isAdded && ["type", "items", "properties"].includes(keyword))
     return `Providers need “${keyword}” here, even where JSON Schema does not.`;
   if (keyword === "enum" && dialect.openApi && !typesOf(before).includes("string"))
@@ -140,7 +149,7 @@ export function reasonForKeyword(keyword: string, before: JsonSchema, after: Jso
   return `It is rewritten in the form that ${target} takes.`;
 }
 
-function whyRemoved(keyword: string, schema: JsonSchema, { target, dialect, isRoot }: Place): string {
+function whyRemoved(keyword: string, schema: JsonSchema, { target, dialect, isRoot }: LoweringContext): string {
   const { keywords, refused, rootKeywords } = dialect;
   if (refused?.has(keyword) || keywords?.has(keyword) === false) return `${target} does not take “${keyword}”.`;
   if (isRoot && (rootCombinators.has(keyword) || rootKeywords))

@@ -10,6 +10,11 @@ export type Duration = number | `${number}${"" | " "}${keyof typeof units | Word
 
 export const DURATION = 'milliseconds, or a number and a unit such as "30s", "5m", "2h" or "3d"';
 
+/** Whether a time of expiry stands for "never", which is stored as a time too late for a `Date`. */
+export function isNever(time: number): boolean {
+  return time > 8e15;
+}
+
 /** Returns a duration in milliseconds, or undefined if `value` is not a duration. */
 export function readDuration(value: unknown): number | undefined {
   if (typeof value === "number") return value >= 0 ? value : undefined;

@@ -31,7 +31,7 @@ test("a header's variable goes when its flag does", async () => {
 test("a secret that the server prints in its trial is hidden", async () => {
   const { install } = setUp({ "shop/tools/greet.ts": tool("throw new Error(`Bad key ${process.env.API_KEY}`);") });
   const { stderr } = await install(["cursor", "--env", "API_KEY=hunter2"]);
-  expect(stderr).toContain("Bad key ***");
+  expect(stderr).toContain("Bad key [secret]");
   expect(stderr).not.toContain("hunter2");
 });
 

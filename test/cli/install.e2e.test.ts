@@ -381,6 +381,14 @@ fs.writeFileSync(process.env.FILE, fs.readFileSync(process.env.FILE, "utf8").rep
     expect(env.PATH).not.toContain("node_modules");
   });
 
+  test.each([
+    ["toolwright.config.ts", 'export default defineApp({ sources: [{ command: ["npx", "other"] }] });', "."],
+    ["mcp.json", '{ "mcpServers": { "other": { "command": "npx" } } }', "mcp.json"],
+  ])("an entry gets the shell's PATH if its %s starts a program", async (file, text, source) => {
+    const { install } = setUp({ [`shop/${file}`]: text });
+    expect((await install(["cursor", source, "--dry-run"])).stdout).toContain('"PATH"');
+  });
+
   test("a manifest's secret goes into the environment, and --trust-changed holds for one start", async () => {
     const { home, servers, install } = setUp();
     cpSync(join(repository, "examples/manifest"), join(home, "releases"), { recursive: true });

@@ -1,9 +1,9 @@
 import { createInterface } from "node:readline/promises";
-import { getOwn, type JsonSchema } from "../../core/json.ts";
+import type { JsonSchema } from "../../core/json.ts";
 import { printable } from "../../core/text.ts";
 import { checkerFor } from "../../schema/checker.ts";
 import { explain } from "../../schema/explain.ts";
-import { constantsOf, fromText, schemasAt } from "../../schema/tree.ts";
+import { constantsOf, fromText, propertiesOf, requiredOf, schemasAt } from "../../schema/tree.ts";
 import { ajvValidator } from "../../server/ajv.ts";
 import { printNote } from "../terminal.ts";
 
@@ -23,10 +23,10 @@ export async function fillForm(
   try {
     printNote(message);
     const entries: [string, unknown][] = [];
-    for (const [name, field] of Object.entries(form["properties"] as Record<string, JsonSchema>)) {
+    for (const [name, field] of Object.entries(propertiesOf(form) as Record<string, JsonSchema>)) {
       terminal.setPrompt(printable(`  ${label(form, name, field)}: `));
       // An empty line means the default. That of an optional field is filled in later, when the tool gets the answer.
-      const blank = isRequired(form, name) ? field["default"] : undefined;
+      const blank = requiredOf(form).includes(name) ? field["default"] : undefined;
       for (;;) {
         prompt();
         const line = await lines.next();
@@ -51,10 +51,10 @@ function label(form: JsonSchema, name: string, field: JsonSchema): string {
   const isList = field["type"] === "array";
   const choices = schemasAt(form, isList ? [name, 0] : [name]).flatMap((schema) => constantsOf(schema) ?? []);
   const notes = [
-    getOwn(field, "description"),
+    (field["description"] as string | undefined)?.replace(/\.$/, ""),
     field["type"] === "boolean" ? "y/n" : choices.join(isList ? ", " : "/"),
     "default" in field && `default ${JSON.stringify(field["default"])}`,
-    !("default" in field) && !isRequired(form, name) && "optional",
+    !("default" in field) && !requiredOf(form).includes(name) && "optional",
   ].filter(Boolean);
   return `${(field["title"] as string | undefined) ?? name}${notes.length > 0 ? ` (${notes.join("; ")})` : ""}`;
 }
@@ -63,10 +63,6 @@ function read(form: JsonSchema, name: string, field: JsonSchema, text: string): 
   if (field["type"] === "array") return text.split(",").map((item) => item.trim());
   if (field["type"] === "boolean" && /^(y|yes|n|no)$/i.test(text.trim())) return /^y/i.test(text.trim());
   return fromText(form, [name], text);
-}
-
-function isRequired({ required }: JsonSchema, name: string): boolean {
-  return Array.isArray(required) && required.includes(name);
 }
 
 function problemWith(form: JsonSchema, name: string, value: unknown): string | undefined {

@@ -38,7 +38,7 @@ export function toZip(contents: BundleContents): Uint8Array {
   return zipSync(files, { mtime });
 }
 
-export function unpackInto(folder: string, contents: BundleContents): void {
+function unpackInto(folder: string, contents: BundleContents): void {
   for (const [path, packed] of contents) {
     const target = join(folder, path);
     mkdirSync(dirname(target), { recursive: true });

@@ -21,7 +21,7 @@ import { findHome } from "../../sources/project/source.ts";
 import { prebuiltName, prebuiltViews, type PrebuiltViews } from "../../sources/views/index.ts";
 import { readJsonFile } from "../files.ts";
 import { toManifestOptions, type ManifestFlags } from "../flags/locations.ts";
-import { guardProcess, type OpenFlags } from "../open/sources.ts";
+import { guardProcess, toServingOptions, type OpenFlags } from "../open/sources.ts";
 import { checkPresent, defaultName, type Flag } from "../server-spec.ts";
 import { reportProblems, UsageError } from "../terminal.ts";
 import { ownFiles, type CollectOptions } from "./own-files.ts";
@@ -104,18 +104,8 @@ async function describe(
   source: Location,
   flags: OpenFlags,
 ): Promise<Partial<Metadata> & Pick<BundlePlan, "tools"> & { views: PrebuiltViews }> {
-  const { target, profile, search, code } = flags;
-  const manifests = toManifestOptions(flags);
-  const runtime = await createRuntime({
-    source,
-    manifests,
-    target,
-    profile,
-    search,
-    code,
-    audit: false,
-    isEphemeral: true,
-  });
+  const options = { ...toServingOptions(flags), manifests: toManifestOptions(flags) };
+  const runtime = await createRuntime({ ...options, source, audit: false, isEphemeral: true });
   const user = await runtime.users.local().finally(() => runtime.close());
   const { app, name, version, problems } = runtime.catalog;
   if (reportProblems(problems)) throw new SetupError("Nothing was packed, since not all of the source loads.");

@@ -42,7 +42,7 @@ export function secretSettings(secrets: Manifest["secrets"]): Setting[] {
 }
 
 /** The server's flags after their secrets have been taken out. */
-export interface ExtractedSecrets {
+interface ExtractedSecrets {
   readonly words: Argument[];
   readonly settings: Setting[];
   /** The secrets that were taken out, by the name of their variable. */
@@ -51,7 +51,9 @@ export interface ExtractedSecrets {
 
 /** Takes the secrets out of the server's flags. Each header becomes a setting. A manifest's secrets are settings already. */
 export function extractSecrets(flags: readonly Flag[]): ExtractedSecrets {
-  const { words, settings, values }: ExtractedSecrets = { words: [], settings: [], values: {} };
+  const words: Argument[] = [];
+  const settings: Setting[] = [];
+  const values: Record<string, string> = {};
   for (const [flag, text] of flags) {
     if (text === undefined) words.push(flag);
     else if (flag === "--secret") {

@@ -2,7 +2,7 @@ import type { GrantableTools } from "../../access/approvals.ts";
 import { escapeInvisible } from "../../access/consent-form.ts";
 import { userKey } from "../../access/principal.ts";
 import { SetupError } from "../../core/errors.ts";
-import { requestOfCall } from "../../features/tasks/operator.ts";
+import { requestOfCall, type ApprovalRequest } from "../../features/tasks/operator.ts";
 import { grantableTools } from "../../runtime/call/consent.ts";
 import type { RequestRow } from "../../store/consents.ts";
 import { requireYes } from "../ask/confirm.ts";
@@ -30,7 +30,16 @@ export async function list(flags: StoreFlags & { json?: boolean }): Promise<void
   );
 }
 
-async function readConsents({ operator }: OpenStore) {
+/** A grant as `consent list --json` prints it. */
+interface ListedGrant {
+  readonly tool: string;
+  readonly caller: string;
+  readonly expiresAt: string | null;
+}
+
+type ListedRequest = ListedGrant & Pick<ApprovalRequest, "id" | "state" | "question" | "arguments">;
+
+async function readConsents({ operator }: OpenStore): Promise<{ requests: ListedRequest[]; grants: ListedGrant[] }> {
   const requests = (await operator.listRequests()).map((request) => ({
     id: request.task ?? request.id,
     state: request.state,

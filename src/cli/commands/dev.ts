@@ -9,8 +9,8 @@ import { loadSources } from "../../sources/load.ts";
 import { Reloader, SourcePool } from "../dev/reloader.ts";
 import { Watcher, type Reload } from "../dev/watcher.ts";
 import type { AllowFlags } from "../flags/common.ts";
-import { toLocations, toManifestOptions } from "../flags/locations.ts";
-import { openSources, type OpenFlags } from "../open/sources.ts";
+import { toLocations } from "../flags/locations.ts";
+import { openSources, toLoadOptions, type OpenFlags } from "../open/sources.ts";
 import { plural, printNote } from "../terminal.ts";
 import { runOnStdio } from "./serve.ts";
 
@@ -31,20 +31,9 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
   const source = locations.map((given) => ("path" in toLocation(given) ? toLocation(given, cwd) : given));
   const { through, onFile, files } = new SourcePool();
   const runtime = await openSources(sources, flags, { stdio, through, onFile, allFeatures: true });
+  const loadOptions = toLoadOptions(flags);
   const reloader = new Reloader(runtime, {
-    load: () =>
-      loadSources(
-        {
-          source,
-          store: flags.store,
-          serverTimeout: toManifestOptions(flags).timeout,
-          manifests: toManifestOptions(flags),
-          through,
-          onFile,
-          ownsProcess: true,
-        },
-        runtime.log,
-      ),
+    load: () => loadSources({ ...loadOptions, source, through, onFile }, runtime.log),
     check: (config, loginRequiredBy) => {
       const allowedHosts = [...(config.allowedHosts ?? []), ...(flags.allowedHost ?? [])];
       if (!stdio) checkExposure(config, { ...flags, allowedHosts, loginRequiredBy });
@@ -64,9 +53,9 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
   try {
     const endpoint = stdio ? undefined : (await server.listen(flags)).url;
     const { profile, code } = flags;
-    const options = { source: locations, manifests: toManifestOptions(flags), profile, code };
-    const setting = { runtime, history, endpoint, options, load: () => reloader.report };
-    const page = flags.console ? await openConsole(setting, flags.consolePort) : undefined;
+    const options = { source: locations, manifests: loadOptions.manifests, profile, code };
+    const target = { runtime, history, endpoint, options, load: () => reloader.report };
+    const page = flags.console ? await openConsole(target, flags.consolePort) : undefined;
     const reload: Reload = async (changed, isSuperseded) => {
       if (!(await reloader.reload(changed, isSuperseded))) return false;
       logReload(runtime, reloader.report);

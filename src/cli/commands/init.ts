@@ -4,9 +4,8 @@ import { testFile } from "../../console/source-code.ts";
 import { SetupError } from "../../core/errors.ts";
 import { ancestry, displayPath, isFolder } from "../../sources/paths.ts";
 import { findConfig } from "../../sources/project/layout.ts";
-import { announce, createFiles, pathExists, type Files } from "../files.ts";
+import { announce, announceNextSteps, createFiles, pathExists, type Files } from "../files.ts";
 import { writePackageJson } from "../scaffold/package-json.ts";
-import { print } from "../terminal.ts";
 
 /** Adds what a project needs to a folder. Files that are there already are kept; package.json is added to. */
 export default async function init(folder: string): Promise<void> {
@@ -31,7 +30,7 @@ export default async function init(folder: string): Promise<void> {
 
   const steps = ["npm install", "npx toolwright call add a=2 b=3", "npm test"];
   if (root !== process.cwd()) steps.unshift(`cd ${/^[\w./-]+$/.test(folder) ? folder : `"${folder}"`}`);
-  print(`\nNext:\n${steps.map((step) => `  ${step}`).join("\n")}`);
+  announceNextSteps(steps);
 }
 
 const tsconfig = `{

@@ -1,8 +1,9 @@
-import { getOwn, isRecord } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { shorten } from "../../core/text.ts";
 import { isViewOnly } from "../../core/view.ts";
 import type { ToolListing } from "../../runtime/catalog/entries.ts";
 import { viewOf } from "../../runtime/catalog/visible-catalog.ts";
+import { propertiesOf, requiredOf } from "../../schema/tree.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
 import { omissionsIn, operationTable } from "../print/operations.ts";
 import { failOnProblems, firstLine, plural, printJson, printNote, printTables } from "../terminal.ts";
@@ -53,9 +54,9 @@ const hints = {
   openWorldHint: "open-world",
 } as const;
 
-function argumentsOf({ inputSchema: { properties, required } }: ToolListing): string {
-  const names = Object.keys(isRecord(properties) ? properties : {});
-  return signature(names.map((name) => ({ name, required: Array.isArray(required) && required.includes(name) })));
+function argumentsOf({ inputSchema }: ToolListing): string {
+  const names = Object.keys(propertiesOf(inputSchema));
+  return signature(names.map((name) => ({ name, required: requiredOf(inputSchema).includes(name) })));
 }
 
 function signature(args: readonly { name: string; required: boolean }[]): string {

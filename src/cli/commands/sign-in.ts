@@ -3,13 +3,13 @@ import { SetupError } from "../../core/errors.ts";
 import { disconnectAll } from "../../features/accounts/connections.ts";
 import { listGrants, revokeGrants, type Grant } from "../../features/sign-in/grants.ts";
 import { withApps, type OpenStore, type StoreFlags } from "../open/store.ts";
-import { formatExpiry, print, printJson, printNote, printTables } from "../terminal.ts";
+import { formatExpiry, plural, print, printJson, printNote, printTables, toIsoTime } from "../terminal.ts";
 
 export async function list(flags: StoreFlags & { user?: string; json?: boolean }): Promise<void> {
   const { results, where } = await withApps(flags, (open) => grantsIn(open, flags.user));
   const grants = results.flatMap(({ value, app }) =>
     value.map(({ id, user, email, client, scopes, createdAt, expiresAt }) => {
-      const times = { createdAt: formatExpiry(createdAt), expiresAt: formatExpiry(expiresAt) };
+      const times = { createdAt: toIsoTime(createdAt), expiresAt: formatExpiry(expiresAt) };
       return { id, user, email, client, scopes, ...times, app };
     }),
   );
@@ -18,7 +18,7 @@ export async function list(flags: StoreFlags & { user?: string; json?: boolean }
   printTables([
     ["GRANT", "USER", "EMAIL", "CLIENT", "SCOPES", "SINCE"],
     ...grants.map(({ id, user, email = "", client, scopes, createdAt, app }) => {
-      return [id, app === undefined ? user : `${user} (${app})`, email, client, scopes.join(" "), createdAt!];
+      return [id, app === undefined ? user : `${user} (${app})`, email, client, scopes.join(" "), createdAt];
     }),
   ]);
 }
@@ -36,9 +36,7 @@ export async function revoke(user: string, flags: StoreFlags & { grant?: string 
   });
   const count = results.reduce((sum, { value }) => sum + value, 0);
   if (count === 0) throw new SetupError(`${user} has no such grant in ${where}. See: toolwright sign-in list`);
-  print(
-    `Revoked ${count} ${count === 1 ? "grant" : "grants"} of ${user}. They can sign in again unless allow() refuses them.`,
-  );
+  print(`Revoked ${plural(count, "grant")} of ${user}. They can sign in again unless allow() refuses them.`);
 }
 
 export async function disconnect(user: string, flags: StoreFlags): Promise<void> {

@@ -1,4 +1,4 @@
-import { readdirSync, statSync, watch, type FSWatcher, type Stats } from "node:fs";
+import { statSync, watch, type FSWatcher, type Stats } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { coalesce } from "../../core/async.ts";
@@ -8,6 +8,7 @@ import { agentFolders, basesOf, toolFilesIn, toolFoldersIn } from "../../sources
 import { ruleFiles } from "../../sources/plugin/settings.ts";
 import { folders } from "../../sources/project/layout.ts";
 import { findScripts, SCRIPT, TEST_OR_TYPES } from "../../sources/project/scan.ts";
+import { entriesOf, unlessUnreadable } from "../files.ts";
 
 /** The files that a server is made from. */
 export interface Inputs {
@@ -138,15 +139,7 @@ export class Watcher {
 
 /** Returns undefined for a path that is missing, or is a link that leads to itself. Loading the file will report that. */
 function stat(file: string): Stats | undefined {
-  return attempt(() => statSync(file, { throwIfNoEntry: false }));
-}
-
-function attempt<Result>(read: () => Result): Result | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
+  return unlessUnreadable(() => statSync(file, { throwIfNoEntry: false }));
 }
 
 /** Returns a text that changes whenever the file is written, replaced, created or removed. */
@@ -187,7 +180,7 @@ export function projectFiles(root: string): string[] {
 
 /** Returns the folder itself if it cannot be searched, so that the watch goes on and the next load reports the error. */
 function searchFolder(folder: string, find: (folder: string) => readonly string[]): readonly string[] {
-  return attempt(() => find(folder)) ?? [folder];
+  return unlessUnreadable(() => find(folder)) ?? [folder];
 }
 
 /** Returns the files that could be the missing import of a file that does not load. */
@@ -201,8 +194,4 @@ export function possibleHelpers(folder: string, depth = 3): string[] {
 
 function isImportable(file: string): boolean {
   return [SCRIPT, TEXT_FILE, /\.json$/].some((kind) => kind.test(file)) && !TEST_OR_TYPES.test(file);
-}
-
-function entriesOf(folder: string) {
-  return attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 }

@@ -13,7 +13,7 @@ export function compareGuards(olds: Guards, news: Guards, list: ListName, key: s
     ...compareRules(before.rules, after.rules),
     ...compareCode("allow", allowsOf(olds, before), allowsOf(news, after)),
     ...compareCode("use", middlewareOf(olds, before), middlewareOf(news, after)),
-    ...compareProfiles(olds.profilesOf(list, key), news.profilesOf(list, key)),
+    ...compareProfiles(olds.profilesOf(list, key), news.profilesOf(list, key), olds.catalog),
   ];
 }
 
@@ -88,12 +88,16 @@ function compareCode(path: string, before: GuardCode, after: GuardCode): Differe
   return hasGained ? [{ verdict: "safe", path, message: "is new" }] : [];
 }
 
-function compareProfiles(before: readonly string[], after: readonly string[]): Difference[] {
+function compareProfiles(before: readonly string[], after: readonly string[], old: Catalog): Difference[] {
   const left = before.filter((name) => !after.includes(name));
   const joined = after.filter((name) => !before.includes(name));
   return [
     ...left.map((name): Difference => ({ verdict: "breaking", path: "", message: `has left the profile "${name}"` })),
-    ...joined.map((name): Difference => ({ verdict: "safe", path: "", message: `has joined the profile "${name}"` })),
+    // A profile that existed may be what has kept some callers from it.
+    ...joined.map((name): Difference => {
+      const verdict = old.profiles.has(name) ? "undecided" : "safe";
+      return { verdict, path: "", message: `has joined the profile "${name}"` };
+    }),
   ];
 }
 

@@ -1,8 +1,13 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { createMasker } from "../../core/value-search.ts";
+import type { Location } from "../../sources/locations.ts";
 import { secretVariable } from "../../sources/manifest/secrets.ts";
-import { packageRoot } from "../../sources/paths.ts";
+import { isFolder, packageRoot } from "../../sources/paths.ts";
+import { findConfig } from "../../sources/project/layout.ts";
+import { withoutComments } from "../../sources/project/scan.ts";
+import { readTextFile } from "../../sources/text-file.ts";
 import { toHeader } from "../flags/locations.ts";
 import { isHeaderFlag } from "../flags/sources.ts";
 import { HIDDEN, hideSecrets, looksSecret } from "../secrets.ts";
@@ -26,8 +31,8 @@ export function describeLaunch(served: ServerSpec, flags: readonly Flag[], varia
     served === "gramps" ? [] : served.toSorted((a, b) => Number("command" in a) - Number("command" in b));
   const options: string[] = [];
   const env: Record<string, string> = {};
-  // Launchers such as npx look for their interpreter in PATH.
-  if (locations.some((location) => "command" in location)) env["PATH"] = stablePathVariable();
+  // A client that is started from the desktop has a short PATH, which lacks npx or the interpreter that npx looks for.
+  if (locations.some(mayStartProgram)) env["PATH"] = stablePathVariable();
 
   // Secrets become variables, because other users of the machine can read a process's arguments but not its environment.
   const secretFlags = flags.filter(([name]) => name === "--secret");
@@ -56,6 +61,13 @@ export function describeLaunch(served: ServerSpec, flags: readonly Flag[], varia
   };
 }
 
+/** Whether a source may start another server. A config is judged by its text, since no code runs before the trial. */
+function mayStartProgram(location: Location): boolean {
+  if (!("path" in location)) return "command" in location || "clientConfig" in location;
+  const config = isFolder(location.path) ? findConfig(location.path) : undefined;
+  return config !== undefined && /\bsources\b/.test(withoutComments(readTextFile(config)));
+}
+
 /** Returns whether `install` sets this variable itself, for its own needs or in place of a flag. */
 export function isOwnVariable(name: string): boolean {
   return ["PATH", DEPLOYMENT, STORE].includes(name) || isHeaderVariable(name);
@@ -81,7 +93,7 @@ export function hasSecretArguments({ args }: Launch): boolean {
 
 /** Any variable that the user gave may be a secret. */
 export function mayHoldSecrets(launch: Launch): boolean {
-  return hasSecretArguments(launch) || Object.keys(launch.env).some((name) => name !== DEPLOYMENT);
+  return hasSecretArguments(launch) || Object.keys(launch.env).some((name) => name !== DEPLOYMENT && name !== "PATH");
 }
 
 /** Returns the launch with its secrets hidden, for printing. */
@@ -92,13 +104,9 @@ export function withoutSecrets({ command, args, env }: Launch): Launch {
 
 /** Hides the launch's secrets in what its server printed. */
 export function maskSecrets(text: string, launch: Launch): string {
-  return (
-    secretVariables(launch)
-      // A server may print only the token of "Bearer TOKEN".
-      .flatMap(([, value]) => [value, value.split(" ").at(-1)!])
-      .filter((secret) => secret.length >= MIN_SECRET_LENGTH)
-      .reduce((masked, secret) => masked.replaceAll(secret, HIDDEN), text)
-  );
+  // A server may print only the token of "Bearer TOKEN".
+  const secrets = secretVariables(launch).flatMap(([, value]) => [value, value.split(" ").at(-1)!]);
+  return createMasker(secrets.filter((secret) => secret.length >= MIN_SECRET_LENGTH))(text);
 }
 
 /** Parses `NAME=value`. A name alone takes its value from the environment, which keeps the value out of the shell's history. */

@@ -14,7 +14,19 @@ import { describeBlock } from "./result.ts";
 export const TASK_CONTINUES = 'The task goes on while a server or "toolwright worker" runs.';
 const LOCAL_PRINCIPAL = { remote: false };
 
-function taskSummary(task: Task) {
+/** A task as `--json` prints it. */
+interface TaskSummary extends Pick<Task, "tool" | "status"> {
+  readonly taskId: string;
+  readonly isError: boolean | undefined;
+  readonly statusMessage: string | undefined;
+  readonly percent: number | undefined;
+  readonly caller: string;
+  readonly createdAt: string;
+  readonly updatedAt: string;
+  readonly expiresAt: string | null | undefined;
+}
+
+function taskSummary(task: Task): TaskSummary {
   const result = task.ending?.result;
   return {
     taskId: task.id,

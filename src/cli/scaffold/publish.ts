@@ -8,8 +8,8 @@ import { findConfig, projectAt } from "../../sources/project/layout.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import type { Path } from "../edit/format.ts";
 import { json } from "../edit/json.ts";
-import { announce, createFiles, pathExists, readJsonFile } from "../files.ts";
-import { print, UsageError } from "../terminal.ts";
+import { announce, announceNextSteps, createFiles, pathExists, readJsonFile } from "../files.ts";
+import { UsageError } from "../terminal.ts";
 import { hasViews, VIEW_PACKAGES } from "./view.ts";
 
 type PackageJson = Record<string, unknown> & { name: string; version: string };
@@ -28,8 +28,10 @@ const PRIVATE = [
   "**/.env",
   "**/.env.*",
   "!/.env.example",
-  "**/.dev.vars",
-  "**/*.key",
+  "**/*.env",
+  "**/.envrc",
+  "**/.dev.vars*",
+  ...["key", "p12", "pfx"].map((extension) => `**/*.${extension}`),
   "**/.toolwright",
   "**/*.mcpb",
   // A store or an audit log can lie anywhere in the project, since a flag or a variable can name it.
@@ -64,8 +66,7 @@ export function generatePublish(given: string | undefined): void {
   addLines(join(root, pathExists(join(root, ".npmignore")) ? ".npmignore" : ".gitignore"), PRIVATE);
   addLines(join(root, ".dockerignore"), ["**/node_modules", ".git", "**/.npmrc", ...PRIVATE]);
 
-  const steps = ["npm install", "npm pack --dry-run", "npm publish", "mcp-publisher publish"];
-  print(`\nNext:\n${steps.map((step) => `  ${step}`).join("\n")}`);
+  announceNextSteps(["npm install", "npm pack --dry-run", "npm publish", "mcp-publisher publish"]);
 }
 
 function readPackageJson(root: string): PackageJson {
@@ -101,16 +102,16 @@ function gitHubRepository({ repository }: PackageJson): string | undefined {
 function serverJson(root: string, name: string, own: PackageJson): object {
   const { version, description } = own;
   const given = typeof description === "string" ? description.trim() : "";
+  // The registry counts characters, and not UTF-16 units.
   const letters = Array.from(given || `The MCP server ${own.name}`);
+  const kept = letters.length > MAX_DESCRIPTION ? [...letters.slice(0, MAX_DESCRIPTION - 1), "…"] : letters;
   const repository = gitHubRepository(own);
   const example = join(root, ".env.example");
   const variables = existsSync(example) ? Object.keys(parseEnv(readTextFile(example))) : [];
   return {
     $schema: SCHEMA,
     name,
-    description: (letters.length > MAX_DESCRIPTION ? [...letters.slice(0, MAX_DESCRIPTION - 1), "…"] : letters).join(
-      "",
-    ),
+    description: kept.join(""),
     version,
     repository: repository && { url: `https://github.com/${repository}`, source: "github" },
     packages: [

@@ -1,3 +1,5 @@
+import { isNever } from "../../core/units.ts";
+
 const units = [
   ["d", 86_400_000],
   ["h", 3_600_000],
@@ -21,7 +23,7 @@ export function clock(time: number): string {
 }
 
 export function expiry(time: number): string {
-  return time > 8e15 ? "never expires" : `expires in ${duration(time - Date.now())}`;
+  return isNever(time) ? "never expires" : `expires in ${duration(time - Date.now())}`;
 }
 
 export function count(amount: number, noun: string): string {
@@ -29,6 +31,6 @@ export function count(amount: number, noun: string): string {
 }
 
 /** Formats an outcome or a status, such as `input_required`. */
-export function inWords(state: string): string {
+export function stateInWords(state: string): string {
   return state.replace(/[-_]/g, " ");
 }

@@ -18,7 +18,10 @@ export function createPreviewApi(
 ): Pick<Handlers, keyof PreviewApi> {
   let sandbox: Promise<string> | undefined;
 
-  async function documentOf({ entry, listing }: ListedTool, request: CallRequest) {
+  async function documentOf(
+    { entry, listing }: ListedTool,
+    request: CallRequest,
+  ): Promise<{ html: string; ui: unknown } | undefined> {
     const own = servedViewOf(entry);
     if (own) return { html: own.html, ui: own.meta.ui };
     // A wrapped server's view, or one whose metadata is written by hand, is read as a host reads it.

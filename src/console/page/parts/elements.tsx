@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import type { Progress } from "../../../core/context.ts";
 import type { LogLine } from "../../protocol.ts";
 import { failure } from "../connection.ts";
-import { clock, inWords } from "../format.ts";
+import { clock, stateInWords } from "../format.ts";
 
 interface SectionProps {
   title: string;
@@ -105,7 +105,7 @@ export function Status({ state }: { state: string }): VNode {
   return (
     <span class={`status ${toneOf(state)}`}>
       <span class="dot" />
-      {state === "task" ? "became a task" : inWords(state)}
+      {state === "task" ? "became a task" : stateInWords(state)}
     </span>
   );
 }

@@ -4,7 +4,7 @@ import { stringifyExact } from "../../../core/numerals.ts";
 import type { Item, Overview } from "../../protocol.ts";
 import { act } from "../connection.ts";
 import { typeIn } from "../form/fields.ts";
-import { clock, duration, inWords } from "../format.ts";
+import { clock, duration, stateInWords } from "../format.ts";
 import { ActionButton, usePauseOn } from "../parts/action.tsx";
 import { Actions, Arguments, CallBody, Facts, HttpRequest, useCall } from "../parts/call.tsx";
 import { Empty, toneOf } from "../parts/elements.tsx";
@@ -17,7 +17,7 @@ export function Calls({ endpoint, items }: Overview): VNode {
     title: name,
     tone: toneOf(outcome),
     aside: took === undefined ? undefined : duration(took),
-    note: `${clock(startedAt)} · ${outer ? `by ${outer.name}` : client} · ${inWords(outcome)}`,
+    note: `${clock(startedAt)} · ${outer ? `by ${outer.name}` : client} · ${stateInWords(outcome)}`,
   }));
   const clear = (): Promise<void> => act("clear", {}).then(() => goTo("calls"));
   const action = rows.length > 0 && (

@@ -34,9 +34,9 @@ export function RunAs({ profiles, activeProfiles, user }: Overview): VNode {
   };
   const names = new Set([...profiles, ...(persona.value.profiles ?? [])]);
   const profileChoices = [toChoice([], "Everything"), ...[...names].map((name) => toChoice([name], name))];
-  const inWords = (name: string | null): string =>
+  const profileInWords = (name: string | null): string =>
     name === null ? "no profile" : profiles.includes(name) ? name : `${name} (no such profile)`;
-  const profile = activeProfiles.map(inWords).join(" and ") || (names.size > 0 && "everything");
+  const profile = activeProfiles.map(profileInWords).join(" and ") || (names.size > 0 && "everything");
   const search = persona.value.search !== undefined && `search ${persona.value.search ? "on" : "off"}`;
   return (
     <div class="persona">

@@ -3,7 +3,7 @@ import { useRef } from "preact/hooks";
 import type { TimelineEntry } from "../../../features/tasks/queue/timeline.ts";
 import type { TaskDetail, TaskSummary } from "../../protocol.ts";
 import { act, useReply, versions } from "../connection.ts";
-import { clock, duration, inWords } from "../format.ts";
+import { clock, duration, stateInWords } from "../format.ts";
 import { ActionButton } from "../parts/action.tsx";
 import { Empty, Logs, Part, ProgressBar, Status, toneOf } from "../parts/elements.tsx";
 import { Json } from "../parts/json.tsx";
@@ -18,7 +18,7 @@ export function Tasks({ tasks }: { tasks: readonly TaskSummary[] }): VNode {
     tone: toneOf(status),
     keywords: `${id} ${caller}`,
     aside: id.slice(0, 8),
-    note: `${clock(createdAt)} · ${inWords(status)}`,
+    note: `${clock(createdAt)} · ${stateInWords(status)}`,
   }));
   const empty = (
     <Empty title="No tasks yet">
