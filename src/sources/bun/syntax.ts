@@ -127,7 +127,7 @@ function findBunOnly(program: Path): BunOnly[] {
 
 // Jiti does not ship Babel's types, so the few that are needed are declared here.
 
-type Child = "key" | "id" | "object" | "property" | "expression" | "source" | "local" | "imported" | "callee";
+type Child = "key" | "id" | "object" | "property" | "expression" | "source" | "local" | "imported" | "callee" | "left";
 type Children = "arguments" | "properties" | "specifiers" | "attributes";
 
 interface Node extends Partial<Record<Child, Node> & Record<Children, readonly Node[]>> {

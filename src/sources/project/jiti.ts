@@ -12,6 +12,8 @@ import { ModuleError } from "../load-error.ts";
 import { packageJson } from "../paths.ts";
 import { lineAt, withoutBom } from "../text-file.ts";
 import { pruneCachesAfterStart } from "./cache-upkeep.ts";
+import { CHECK_DECORATORS, checkDecorators, experimentalDecorators } from "./decorators.ts";
+import { createModuleRunner, RUN_MODULE, wholeImportMeta, wrapModule } from "./interop.ts";
 import { lightTransform } from "./light-transform.ts";
 import { requireCached } from "./require-cached.ts";
 
@@ -25,7 +27,7 @@ type Factory = (
 type Transform = (input: TransformOptions) => TransformResult;
 
 /** Part of the cache's path. Raise it whenever one of our plugins or the light transform changes what a module is turned into. */
-const REVISION = "7";
+const REVISION = "9";
 const NOT_UTF8 = "The file is not UTF-8. Save it with that encoding.";
 
 let factory: Factory | undefined;
@@ -38,7 +40,12 @@ export function createJiti(root: string, options: JitiOptions, nativeImport: Nat
   const onError = (error: unknown): never => {
     throw error;
   };
-  return factory(root, { ...defaults, ...options }, { createRequire, nativeImport, onError });
+  const virtualModules = {
+    ...options.virtualModules,
+    [RUN_MODULE]: createModuleRunner(options.virtualModules ?? {}),
+    [CHECK_DECORATORS]: checkDecorators,
+  };
+  return factory(root, { ...defaults, ...options, virtualModules }, { createRequire, nativeImport, onError });
 }
 
 function transform(input: TransformOptions): TransformResult {
@@ -51,14 +58,15 @@ function transform(input: TransformOptions): TransformResult {
   const code = hasBabelOptions
     ? undefined
     : lightTransform(withoutBom(source), { isTypeScript, isAsync, textFile: TEXT_FILE });
-  return code === undefined ? transformWithBabel(input) : { code };
+  const result = code === undefined ? transformWithBabel(input) : { code };
+  return { ...result, code: wrapModule(result.code, isAsync) };
 }
 
 /** Babel is large, so it is loaded for the first module that needs it. It also gives all code one layout. */
 export function transformWithBabel(input: TransformOptions): TransformResult {
   babel ??= load("babel.cjs") as Transform;
   const bunOnly: BunOnly[] = [];
-  const plugins = [bunSyntax(bunOnly), listImports];
+  const plugins = [bunSyntax(bunOnly), wholeImportMeta, experimentalDecorators, listImports];
   const result = babel({ ...input, source: withoutBom(input.source), babel: { ...input.babel, plugins } });
   if (bunOnly.length === 0) return result;
   // As a part of the code, the list is cached along with it.

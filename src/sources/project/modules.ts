@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -11,11 +11,12 @@ import { getOwn, isRecord } from "../../core/json.ts";
 import { bun, isBun } from "../bun/index.ts";
 import { READ_TEXT, TEXT_FILE, type BunOnly } from "../bun/syntax.ts";
 import { isMissingPackage, NoAliasesError } from "../load-error.ts";
-import { ancestry, displayPath, isInProject, packageJson, packageRoot } from "../paths.ts";
+import { displayPath, isInProject, packageJson, packageRoot } from "../paths.ts";
 import { pluginModule, pluginPackages } from "../plugin/module.ts";
 import { withoutBom } from "../text-file.ts";
 import { checkImports, createJiti } from "./jiti.ts";
 import { codeOf } from "./scan.ts";
+import { mayHavePathAliases } from "./tsconfig.ts";
 import { forgetModules, importText, loadedWith, noteImportsOfConfig } from "./watched-modules.ts";
 
 /** Runs a TypeScript or JavaScript file of one project, and returns its exports. */
@@ -84,7 +85,7 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
     const source = readFileSync(file, "utf8");
     const [, , , hasModuleSyntax] = parse(withoutBom(source));
     if (file.endsWith(".mjs") || hasModuleSyntax) throw new Error("A project's own module is for jiti");
-    return asNamespace(jiti.evalModule(source, { filename: file, forceTranspile: true }));
+    return jiti.evalModule(source, { filename: file, forceTranspile: true });
   };
   let jiti: Jiti;
   let tsconfigError: unknown;
@@ -113,10 +114,6 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
     });
 }
 
-export function nearestTsconfig(file: string): string | undefined {
-  return ancestry(dirname(file)).find((folder) => existsSync(join(folder, "tsconfig.json")));
-}
-
 /** Returns a warning for each use of a Bun-only API in the loaded `files`, and in all that they import. */
 export function bunWarnings(files: readonly string[]): string[] {
   if (isBun) return [];
@@ -126,12 +123,6 @@ export function bunWarnings(files: readonly string[]): string[] {
     ),
   );
   return [...new Set(warnings)];
-}
-
-/** Returns a CommonJS module's exports as an `import` of it sees them. */
-function asNamespace(exports: unknown): unknown {
-  if (getOwn(exports, "__esModule")) return exports;
-  return { ...Object.fromEntries(Object.entries(exports ?? {})), default: exports };
 }
 
 /** Maps each of our entry points but the root to its file. */
@@ -151,10 +142,4 @@ export function hasZod4(root: string): boolean {
   } catch {
     return false;
   }
-}
-
-/** Jiti reads the tsconfig again for every module, so it is asked to only where that can matter. */
-function mayHavePathAliases(root: string): boolean {
-  const file = join(root, "tsconfig.json");
-  return existsSync(file) && /"(paths|baseUrl|extends)"/.test(readFileSync(file, "utf8"));
 }

@@ -19,9 +19,10 @@ import { loadConfig, locateInConfig } from "./config-file.ts";
 import { findDefinitions, stemOf, withoutReexports, type Export } from "./exports.ts";
 import { checkStartsAsUtf8 } from "./jiti.ts";
 import { findConfig, folders, isProject, projectAround, projectAt } from "./layout.ts";
-import { bunWarnings, createImporter, filesLoadedWith, nearestTsconfig } from "./modules.ts";
+import { bunWarnings, createImporter, filesLoadedWith } from "./modules.ts";
 import { readProfiles } from "./profiles-file.ts";
 import { findFiles, importsAny, SCRIPT, VIEW } from "./scan.ts";
+import { nearestTsconfig } from "./tsconfig.ts";
 import { findSkipped, findUnexported, type LoadedFile } from "./unserved.ts";
 
 type ProjectOptions = Partial<Pick<LoadContext, "log" | "earlier" | "ownsProcess">> & Pick<PathLocation, "home">;

@@ -1,0 +1,87 @@
+// Makes an `import` in a transformed module give what it would give on Node. Jiti alone returns a JSON file as it is, a
+// CommonJS module in one form to its first importer and in another to the rest, and half of the exports of a module that
+// is still loading or has failed.
+import { getOwn, isRecord } from "../../core/json.ts";
+import type { Babel, Path } from "../bun/syntax.ts";
+
+type Import = (id: string, options?: object) => Promise<unknown>;
+type RunModule = (module: NodeJS.Module, jitiImport: Import, body: (ownImport: Import) => unknown) => unknown;
+
+interface ModuleState {
+  /** The transformed modules that it has imported, or has begun to. */
+  readonly imports: Set<ModuleState>;
+  /** Settles when its top-level code has run. It is undefined once that has succeeded. */
+  loading?: Promise<unknown> | undefined;
+}
+
+/** The virtual module whose export is made by `createModuleRunner()`. */
+export const RUN_MODULE = "toolwright:run-module";
+
+/** The transformed modules, by their exports. Only among these does `__esModule` stand for an ES module. */
+const states = new WeakMap<object, ModuleState>();
+
+/** Makes a module's code run through `RUN_MODULE`. Every line keeps its number. */
+export function wrapModule(code: string, isAsync: boolean): string {
+  const body = `${isAsync ? "async " : ""}(jitiImport) => {${code.replace(/^#!/, "//")}\n}`;
+  return `return require("${RUN_MODULE}")(module, jitiImport, ${body});`;
+}
+
+export function createModuleRunner(virtualModules: object): RunModule {
+  return (module, jitiImport, body) => {
+    const state: ModuleState = { imports: new Set() };
+    states.set(module.exports as object, state);
+    states.get(module.parent?.exports as object)?.imports.add(state);
+    const running = body(async (id, options) => {
+      const exports = await jitiImport(id, options);
+      return Object.hasOwn(virtualModules, id) || isNamespace(exports) ? exports : toNamespace(exports, state);
+    });
+    const finish = (): void => {
+      state.loading = undefined;
+      // The module may have assigned to `module.exports`.
+      if (isRecord(module.exports)) states.set(module.exports, state);
+    };
+    if (!(running instanceof Promise)) return finish();
+    state.loading = running.then(finish);
+    return state.loading;
+  };
+}
+
+async function toNamespace(exports: unknown, importer: ModuleState): Promise<unknown> {
+  const imported = states.get(exports as object);
+  if (imported) importer.imports.add(imported);
+  // In a cycle, the imported module is itself waiting for the importer.
+  if (imported?.loading && !(importer.loading && dependsOn(imported, importer))) await imported.loading;
+  if (imported && getOwn(exports, "__esModule")) return exports;
+  const hasNames = isRecord(exports) || typeof exports === "function";
+  return { ...(hasNames && exports), default: exports };
+}
+
+function dependsOn(module: ModuleState, dependency: ModuleState): boolean {
+  const reached = new Set([module]);
+  for (const { imports } of reached) for (const imported of imports) reached.add(imported);
+  return reached.has(dependency);
+}
+
+function isNamespace(value: unknown): boolean {
+  return Object.prototype.toString.call(value) === "[object Module]";
+}
+
+const IMPORT_META =
+  "({ url: import.meta.url, dirname: import.meta.dirname, filename: import.meta.filename, resolve: (id) => import.meta.resolve(id) })";
+const REWRITTEN_BY_JITI = new Set<unknown>(["url", "dirname", "filename", "resolve", "env"]);
+
+/** A Babel plugin for the other uses of `import.meta`, such as `const { url } = import.meta`, which would see a `data:` URL. */
+export function wholeImportMeta({ template }: Babel): object {
+  return {
+    pre({ path: program }: { path: Path }) {
+      program.traverse({
+        MetaProperty(path) {
+          const { node, parent } = path;
+          const isRewritten =
+            parent.type === "MemberExpression" && !parent.computed && REWRITTEN_BY_JITI.has(parent.property?.name);
+          if (node.property?.name === "meta" && !isRewritten) path.replaceWith(template.expression.ast(IMPORT_META));
+        },
+      });
+    },
+  };
+}
