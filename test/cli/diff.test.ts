@@ -228,3 +228,16 @@ test("a version that does not load is not compared", async () => {
   expect(code).toBe(1);
   expect(stderr).toContain("old cannot be compared");
 });
+
+test.each([
+  ['list: () => [{ uri: "ticket://1" }]', "safe"],
+  ["", "breaking"],
+])("a resource of a saved list whose template now has { %s } is %s", async (fields, verdict) => {
+  const cwd = folderWith({
+    "old.json": JSON.stringify({ tools: [], resources: [{ uri: "ticket://1", name: "One" }] }),
+    "new/resources/ticket.ts": `import { resource } from "toolwright";
+      export default resource({ uri: "ticket://{id}", execute: () => "", ${fields} });`,
+  });
+  const { stdout } = await run(["diff", "old.json", "new", "--json"], { cwd });
+  expect(JSON.parse(stdout).changes).toMatchObject([{ name: "ticket://1", verdict }]);
+});

@@ -30,6 +30,11 @@ export function findChanges(before: Snapshot, after: Snapshot): Change[] {
     const news = after.lists[list];
     if (!olds || !news) continue;
     for (const name of new Set([...olds.keys(), ...news.keys()])) {
+      const template = list === "resources" && !news.has(name) ? after.templateListing?.(name) : undefined;
+      if (template !== undefined) {
+        changes.push({ kind: "resource", name, verdict: "safe", path: "", message: `is left to ${template} to list` });
+        continue;
+      }
       const found = compareItems(list, olds.get(name), news.get(name));
       const differences = after.guards ? found : found.map(doubtLoweredText);
       if (olds.has(name) && news.has(name) && before.guards && after.guards)

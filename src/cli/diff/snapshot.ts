@@ -24,6 +24,8 @@ const HASHED_VIEW = /^(ui:\/\/views\/[^/]+)\/[\da-f]+\.html$/;
 export interface Snapshot {
   readonly lists: Partial<Record<ListName, ReadonlyMap<string, JsonSchema>>>;
   readonly guards?: Guards;
+  /** Returns the template whose `list` function may list this URI. Such functions are not run for a snapshot. */
+  readonly templateListing?: (uri: string) => string | undefined;
 }
 
 export interface Guards {
@@ -69,8 +71,10 @@ export async function loadSnapshot(location: Location, name: string, options: Lo
   if (problems.length > 0)
     throw new SetupError(`${name} cannot be compared, as it does not load. ${problems.join(" ")}`);
   if (asListed) {
-    const { tools, prompts, resources, resourceTemplates } = runtime.visibleTo({ remote: false, user });
-    return { lists: toLists({ tools, prompts, resources, resourceTemplates }, name) };
+    const { tools, prompts, resources, resourceTemplates, templates } = runtime.visibleTo({ remote: false, user });
+    const templateListing = (uri: string): string | undefined =>
+      templates.find(({ definition, template }) => definition.list && template.match(uri))?.definition.uri;
+    return { lists: toLists({ tools, prompts, resources, resourceTemplates }, name), templateListing };
   }
   const { prompts, resources, resourceTemplates } = catalog.listed;
   const lists = {
