@@ -175,6 +175,16 @@ export interface ToolResult {
   _meta?: Record<string, unknown>;
 }
 
+/** MCP's result of getting a prompt. */
+export interface PromptResult {
+  /** Describes these messages. The default is the prompt's own description. */
+  description?: string;
+  /** The messages, in order. */
+  messages: { role: "user" | "assistant"; content: ContentBlock }[];
+  /** Metadata for the client. */
+  _meta?: Record<string, unknown>;
+}
+
 /** What `result()` takes. */
 export interface ResultParts<Data = unknown> {
   /** The text that the model reads. */

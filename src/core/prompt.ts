@@ -1,7 +1,7 @@
 import type { User } from "./access.ts";
 import type { AppConfig } from "./app-config.ts";
 import { brand, type Branded } from "./brand.ts";
-import type { Content } from "./content.ts";
+import type { Content, PromptResult } from "./content.ts";
 import type { Context } from "./context.ts";
 import {
   commonRules,
@@ -28,11 +28,11 @@ export interface PromptDefinition<
   args?: Args;
   /** Completions for the arguments. An enum is completed automatically. */
   complete?: NoInfer<{ readonly [Name in keyof Parsed<Args>]?: Completer<Services, ContextUser> }>;
-  /** Returns the prompt's messages. */
+  /** Returns the prompt's messages, or a whole result as in the official SDK. */
   execute: (
     args: NoInfer<Parsed<Args>>,
     ctx: Context<Services, NoInfer<ContextUser>>,
-  ) => MaybePromise<PromptMessage | readonly PromptMessage[]>;
+  ) => MaybePromise<PromptMessage | readonly PromptMessage[] | PromptResult>;
 }
 
 /** A prompt, ready to be served. */

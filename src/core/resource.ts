@@ -24,7 +24,9 @@ interface ResourceFields<Services, ContextUser = User | undefined> {
   /** Hints for the client: whom the resource is for, its importance from 0 to 1, and when it last changed. */
   annotations?: ResourceLink["annotations"];
   /** Returns the resources that match the template now, to show in `resources/list`. */
-  list?: (ctx: Context<Services, NoInfer<ContextUser>>) => MaybePromise<readonly ListedResource[]>;
+  list?: (
+    ctx: Context<Services, NoInfer<ContextUser>>,
+  ) => MaybePromise<readonly ListedResource[] | { readonly resources: readonly ListedResource[] }>;
 }
 
 /** The fields that `resource()` takes. */

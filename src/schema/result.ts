@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ResourceContents, ToolResult } from "../core/content.ts";
+import type { PromptResult, ResourceContents, ToolResult } from "../core/content.ts";
 import { getOwn, isRecord } from "../core/json.ts";
 
 const RESULT_FIELDS = new Set(["content", "structuredContent", "isError", "_meta"]);
@@ -22,7 +22,10 @@ function createSchemas() {
   });
   const details = z.looseObject({ annotations: annotations.optional(), _meta: meta });
   const located = z.looseObject({ uri: z.string(), mimeType: text, _meta: meta });
-  const contents = z.union([located.extend({ text: z.string() }), located.extend({ blob: base64 })]);
+  const contents = z.union(
+    [located.extend({ text: z.string() }), located.extend({ blob: base64 })],
+    "expected { uri, text }, or { uri, blob } in base64",
+  );
   const block = z.discriminatedUnion("type", [
     details.extend({ type: z.literal("text"), text: z.string() }),
     details.extend({ type: z.enum(["image", "audio"]), data: base64, mimeType: z.string() }),
@@ -42,6 +45,11 @@ function createSchemas() {
       content: z.array(block),
       structuredContent: z.unknown().optional(),
       isError: z.boolean().optional(),
+      _meta: meta,
+    }),
+    prompt: z.strictObject({
+      description: text,
+      messages: z.array(z.object({ role: z.enum(["user", "assistant"]), content: block })),
       _meta: meta,
     }),
     resource: z.strictObject({ contents: z.array(contents), _meta: meta }),
@@ -75,11 +83,15 @@ export function parseToolResult(value: unknown, subject: string): ToolResult {
   return parse("tool", value, subject) as ToolResult;
 }
 
+export function parsePromptResult(value: unknown, subject: string): PromptResult {
+  return parse("prompt", value, subject) as PromptResult;
+}
+
 export function parseResourceResult(value: unknown, subject: string): { contents: ResourceContents[] } {
   return parse("resource", value, subject) as { contents: ResourceContents[] };
 }
 
-function parse(kind: "tool" | "resource", value: unknown, subject: string): unknown {
+function parse(kind: "tool" | "prompt" | "resource", value: unknown, subject: string): unknown {
   schemas ??= createSchemas();
   const { data, error } = schemas[kind].safeParse(value);
   if (!error) return data;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { defineApp, embed, image, prompt, resource, ToolError, z } from "../../src/index.ts";
-import { clientOf } from "../support/client.ts";
+import { callOnce, clientOf } from "../support/client.ts";
 
 test("a prompt reads typed arguments from text, and may return several turns", async () => {
   const review = prompt({
@@ -20,6 +20,20 @@ test("a prompt reads typed arguments from text, and may return several turns", a
   await expect(client.getPrompt("review", { lines: "many" })).rejects.toThrow(
     '- lines: got "many". Allowed: an integer.',
   );
+});
+
+test("a prompt may return a whole result, as in the official SDK", async () => {
+  const messages = [{ role: "user" as const, content: { type: "text" as const, text: "Triage" } }];
+  const client = await clientOf({
+    prompts: {
+      bare: prompt({ description: "Listed", execute: () => ({ messages }) }),
+      whole: prompt({ description: "Listed", execute: () => ({ description: "Own", messages, _meta: { a: 1 } }) }),
+      broken: prompt({ execute: () => ({ messages: [{ role: "system", content: messages[0]!.content }] }) as any }),
+    },
+  });
+  expect(await client.getPrompt("bare")).toEqual({ description: "Listed", messages });
+  expect(await client.getPrompt("whole")).toEqual({ description: "Own", messages, _meta: { a: 1 } });
+  await expect(client.getPrompt("broken")).rejects.toThrow("The prompt's result is invalid at messages[0].role");
 });
 
 test("arguments complete from an enum, a list or a function", async () => {
@@ -46,6 +60,39 @@ test.each<[unknown, object]>([
 ])("what a resource returns becomes its contents: %#", async (value, contents) => {
   const client = await clientOf({ resources: [resource({ uri: "x://it", execute: () => value })] });
   expect(await client.readResource("x://it")).toEqual({ contents: [{ uri: "x://it", ...contents }] });
+});
+
+test.each([{ text: "words" }, { blob: "AQID", mimeType: "image/png" }, [{ text: "words" }]].map((value) => [value]))(
+  "%j is data for a JSON resource, and is refused for one of another type",
+  async (value) => {
+    const resources = [
+      resource({ uri: "x://data", mimeType: "application/ld+json", execute: () => value }),
+      resource({ uri: "x://plain", mimeType: "text/plain", execute: () => value }),
+    ];
+    const client = await clientOf({ resources });
+    expect((await client.readResource("x://data")).contents).toMatchObject([{ text: JSON.stringify(value) }]);
+    await expect(client.readResource("x://plain")).rejects.toThrow("returns its text or bytes");
+  },
+);
+
+const clientListing = (listed) =>
+  clientOf({ resources: [resource({ uri: "x://{id}", list: () => listed, execute: () => "" })] });
+
+test("a template's list may return { resources }, as in the official SDK", async () => {
+  const client = await clientListing({ resources: [{ uri: "x://1", name: "One" }] });
+  expect(await client.listResources()).toEqual([{ uri: "x://1", name: "One" }]);
+});
+
+test.each([
+  [undefined, "list() must return a list, not undefined."],
+  [[null], "list() must give { uri }, not null."],
+])("a template's list that returns %j is told what to return", async (listed, message) => {
+  await expect((await clientListing(listed)).listResources()).rejects.toThrow(message);
+});
+
+test("progress in MCP's own form is refused, since it has no percent", async () => {
+  const result = await callOnce({ execute: (_, { progress }) => progress({ progress: 1, total: 3 }) });
+  expect(result.text).toBe("ctx.progress() takes { percent, message }, with a percent from 0 to 100.");
 });
 
 test("a fixed URI wins over a template, and the more specific template over the other", async () => {

@@ -135,7 +135,9 @@ async function getAccount(run: Run, name: string, options: AccountOptions = {}):
 }
 
 function reportProgress(run: Run, update: Progress): void {
-  if (!isRecord(update as unknown)) throw new TypeError("ctx.progress() takes { percent, message }.");
+  // MCP's own { progress, total } would be reported as no progress at all.
+  if (!isRecord(update as unknown) || ("progress" in update && !("percent" in update)))
+    throw new TypeError("ctx.progress() takes { percent, message }, with a percent from 0 to 100.");
   if (run.hasEnded) return;
   const { percent, message } = run.redacted(update);
   run.noteProgress();

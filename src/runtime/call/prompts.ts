@@ -1,7 +1,8 @@
-import { isContent, toBlocks, unsavedFileOf, type ContentBlock } from "../../core/content.ts";
+import { hasFiles, isContent, toBlocks, type PromptResult } from "../../core/content.ts";
 import type { Completer } from "../../core/definition.ts";
-import { getOwn, preview } from "../../core/json.ts";
+import { getOwn, preview, toJsonData } from "../../core/json.ts";
 import { droppedNotes } from "../../schema/arguments.ts";
+import { parsePromptResult } from "../../schema/result.ts";
 import { constantsOf, fromText, schemasAt } from "../../schema/tree.ts";
 import type { PromptEntry, ResourceEntry } from "../catalog/entries.ts";
 import { BadArguments } from "../errors.ts";
@@ -9,26 +10,23 @@ import { createContext, execute } from "./context.ts";
 import { performRequest, type Run } from "./run.ts";
 import { checkContentSize } from "./tool-result.ts";
 
-export interface PromptResult {
-  description?: string;
-  _meta?: Record<string, unknown>;
-  messages: { role: "user" | "assistant"; content: ContentBlock }[];
-}
+export type { PromptResult };
 
 export function getPrompt(run: Run<PromptEntry>, given: Record<string, unknown>): Promise<PromptResult> {
   const { entry } = run;
   return performRequest(run, async () => {
     const parsed = await entry.arguments.parse(readArguments(entry, given));
     if (parsed.problem !== undefined) throw new BadArguments(entry.name, parsed.problem);
-    const messages = [await execute(run, parsed.args, {}, entry.definition)].flat().flatMap(toMessages);
+    const returned = await execute(run, parsed.args, {}, entry.definition);
+    const result = { ...run.resultFields, ...toResult(returned) };
     checkContentSize(
       run,
-      messages.map(({ content }) => content),
+      result.messages.map(({ content }) => content),
     );
+    const description = result.description ?? (run.resultFields ?? entry.listing).description;
     // Notes go in the description, since among the messages they would become a part of the prompt.
-    const { description } = run.resultFields ?? entry.listing;
     const lines = [description, ...droppedNotes(parsed, "prompt")].filter((line) => line !== undefined);
-    return { ...run.resultFields, ...(lines.length > 0 && { description: lines.join("\n") }), messages };
+    return { ...result, ...(lines.length > 0 && { description: lines.join("\n") }) };
   });
 }
 
@@ -42,11 +40,18 @@ function readArguments({ arguments: args, listing }: PromptEntry, given: object)
   );
 }
 
+function toResult(returned: unknown): PromptResult {
+  const messages = getOwn(returned, "messages");
+  const turns = [messages ?? returned].flat();
+  if (turns.some(hasFiles)) throw new TypeError("file() is for tools. A prompt can use embed().");
+  if (messages === undefined) return { messages: turns.flatMap(toMessages) };
+  return parsePromptResult(toJsonData(returned, "The prompt returned"), "The prompt's result");
+}
+
 function toMessages(turn: unknown): PromptResult["messages"] {
   const isBare = typeof turn === "string" || isContent(turn);
   const role = isBare ? "user" : getOwn(turn, "role");
   const blocks = toBlocks(isBare ? turn : getOwn(turn, "content"));
-  if (blocks?.some(unsavedFileOf)) throw new TypeError("file() is for tools. A prompt can use embed().");
   if (blocks && (role === "user" || role === "assistant")) return blocks.map((content) => ({ role, content }));
   throw new TypeError(`A prompt returns strings, content or { role, content }, not ${preview(turn)}.`);
 }

@@ -1,7 +1,8 @@
 import { callerKey } from "../../access/principal.ts";
 import { isResult, toBase64, toBlocks, type ContentBlock, type ResourceContents } from "../../core/content.ts";
 import { ToolError } from "../../core/errors.ts";
-import { preview, toJsonData } from "../../core/json.ts";
+import { getOwn, isRecord, preview, toJsonData } from "../../core/json.ts";
+import type { ListedResource } from "../../core/resource.ts";
 import { isResourceResult, parseResourceResult } from "../../schema/result.ts";
 import type { ResourceMatch } from "../catalog/catalog.ts";
 import type { ResourceEntry, ResourceListing } from "../catalog/entries.ts";
@@ -70,9 +71,12 @@ export async function listResources(
 function listTemplate(run: Run<ResourceEntry>): Promise<ResourceListing[]> {
   const { list, mimeType } = run.entry.definition;
   return performRequest(run, async () => {
-    const resources = await list!(await createContext(run, {}));
-    return resources.map((resource) => {
-      if (typeof resource.uri !== "string") throw new TypeError(`list() must give { uri }, not ${preview(resource)}.`);
+    const returned = await list!(await createContext(run, {}));
+    const resources = getOwn(returned, "resources") ?? returned;
+    if (!Array.isArray(resources)) throw new TypeError(`list() must return a list, not ${preview(returned)}.`);
+    return resources.map((resource: ListedResource) => {
+      if (typeof getOwn(resource, "uri") !== "string")
+        throw new TypeError(`list() must give { uri }, not ${preview(resource)}.`);
       return {
         ...(mimeType && { mimeType }),
         ...toJsonData(resource, "list() returned"),
@@ -95,5 +99,13 @@ function toContents(value: unknown, uri: string, mimeType: string | undefined): 
   const blocks = toBlocks(value);
   if (blocks) return blocks.map(fromBlock);
   if (isResult(value)) throw new TypeError("result() is for tools. A resource returns its text, bytes or data.");
+  if (mimeType !== undefined && !/json/i.test(mimeType) && [value].flat().some(isWrappedBody))
+    throw new TypeError(`A resource of the type ${mimeType} returns its text or bytes, and not { text } or { blob }.`);
   return [{ uri, mimeType: mimeType ?? "application/json", text: JSON.stringify(toJsonData(value, ORIGIN)) }];
+}
+
+/** FastMCP's resources return their body in an object, whose JSON would be sent here in place of the body. */
+function isWrappedBody(value: unknown): boolean {
+  if (!isRecord(value) || !("text" in value || "blob" in value)) return false;
+  return Object.keys(value).every((key) => ["text", "blob", "uri", "mimeType"].includes(key));
 }
