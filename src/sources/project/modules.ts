@@ -80,7 +80,7 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
   };
   const nativeImport = async (id: string): Promise<unknown> => {
     const file = id.startsWith("file:") ? fileURLToPath(id) : id;
-    if (TEXT_FILE.test(file)) return { __esModule: true, default: importText(file) };
+    if (TEXT_FILE.test(file)) return { [Symbol.toStringTag]: "Module", default: importText(file) };
     if (!isAbsolute(file) || !/\.[cm]?js$/.test(file) || !isInProject(root, file)) return import(id);
     const source = readFileSync(file, "utf8");
     const [, , , hasModuleSyntax] = parse(withoutBom(source));
