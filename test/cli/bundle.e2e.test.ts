@@ -181,6 +181,7 @@ describe("a project's files", () => {
       ...blank(
         ".env",
         "a/.env.local",
+        ".dev.vars",
         ".dev.vars.staging",
         "id_rsa",
         ".npmrc",

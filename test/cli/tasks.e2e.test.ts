@@ -113,7 +113,9 @@ test("a server runs the tasks of a store that is made after it has started", asy
 });
 
 test("the tools for tasks pass lint", async () => {
-  const findings = JSON.parse((await (await openDepot()).cli("lint", "--json")).stdout);
+  const { cli } = await openDepot();
+  expect((await cli("lint")).stdout).toContain("task_status");
+  const findings = JSON.parse((await cli("lint", "--json")).stdout);
   expect(findings.filter(({ tool }) => tool.startsWith("task_"))).toEqual([]);
 });
 

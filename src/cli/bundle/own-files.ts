@@ -12,7 +12,7 @@ import { checkSize, type SourceFiles, type BundleContents, type Dependent, type 
 
 /** These paths are never packed, whatever an ignore file says. */
 const NEVER_PACKED = /(^|\/)(\.git|\.hg|\.svn|node_modules|\.toolwright|\.git-doc-mcp|[^/]*\.mcpb)(\/|$)/i;
-const LOGINS = /(^|\/)(\.npmrc|\.yarnrc(\.yml)?|\.pypirc|\.dev\.vars|\.ssh|\.aws)$/i;
+const LOGINS = /(^|\/)(\.npmrc|\.yarnrc(\.yml)?|\.pypirc|\.ssh|\.aws)$/i;
 const CLIENT_SETTINGS =
   /(^|\/)(\.(claude|codex|cursor|gemini|vscode|kiro|roo)|(\.?mcp|\.claude|(mcp|claude_desktop)_config)\.json)$/i;
 

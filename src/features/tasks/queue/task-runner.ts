@@ -124,6 +124,7 @@ export class TaskRunner {
       await this.#claim.release(limits.taskRetryDelay).catch(() => {});
     } finally {
       clearInterval(heartbeat);
+      clearTimeout(this.#announcement);
       this.#claim.close();
       this.#clearSuspicion();
       taskEvents.changed(this.id);
