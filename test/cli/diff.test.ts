@@ -41,6 +41,8 @@ const route = (key) => `routes: { "${key}": (_, { authenticate }) => authenticat
 test.each([
   ["", 'fileAccess: "link"', ["breaking fileAccess"]],
   ['fileAccess: "link"', "", ["safe fileAccess"]],
+  ["profiles: { guests: {} }", 'profiles: { guests: { tools: ["send"] } }', ["undecided "]],
+  ["", 'profiles: { staff: { tools: ["send"] } }', ["safe "]],
   ["", "trustProxy: true", ["undecided trustProxy"]],
   [route("GET /prices"), "", ["breaking GET /prices"]],
   ["", route("GET /prices"), ["safe GET /prices"]],
