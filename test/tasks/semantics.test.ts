@@ -591,6 +591,20 @@ describe("whatever the store", () => {
     );
   });
 
+  test("a server that closes just after a task's question logs no error", async () => {
+    const logged = [];
+    const client = await clientOf({
+      store: await emptyStore("sqlite"),
+      tools: { it: tool({ task: true, execute: (_, { input }) => input("q", "?", {}) }) },
+      log: (_level, message) => logged.push(message),
+    });
+    for (let round = 0; round < 3; round++) await client.call("it", {}, { answers: { q: {} } });
+    await client.close();
+    // This outlasts the delays after which a question would be announced to other processes.
+    await delay(150);
+    expect(logged).toEqual([]);
+  });
+
   test("services that cannot open fail the call, and no task is made", async () => {
     const app = defineApp({ services: () => Promise.reject(new Error("no database")) });
     const client = await clientOf({ app, tools: { it: tool({ task: true, execute() {} }) } });
