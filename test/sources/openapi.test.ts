@@ -99,6 +99,17 @@ describe("parameters", () => {
     expect((await sent({ ids: [1234567890123456789n] })).text).toBe('{"ids":[1234567890123456789]}');
   });
 
+  test("a required list cannot be empty, since the request would then have no such filter", async () => {
+    const parameters = [
+      { name: "ids", in: "query", required: true, schema: strings },
+      { name: "paging", in: "query", required: true, schema: { type: "object" } },
+    ];
+    const { client, sent, requests } = await importApi(get(parameters));
+    expect((await client.call("run", { ids: [], paging: {} })).text).toBe('"ids" needs at least one item.');
+    expect(requests).toEqual([]);
+    expect((await sent({ ids: ["1"], paging: {} })).target).toBe("/a?ids=1");
+  });
+
   test("a header or a cookie cannot start another", async () => {
     const { client, requests } = await importApi(
       get([
@@ -452,7 +463,7 @@ describe("credentials", () => {
     });
     expect(await argumentsOf(client)).toEqual(["filter", "a"]);
     expect(await sent({ extra: 1 })).toMatchObject({ target: "/a?tenant=t", text: '{"extra":1,"owner":"u"}' });
-    for (const args of [{ owner: "x" }, { tenant: "x" }, { filter: { tenant: "x" } }])
+    for (const args of [{ owner: "x" }, { tenant: "x" }, { filter: { tenant: "x" } }, { filter: { owner: "x" } }])
       expect((await client.call("run", args)).text).toMatch(/set by the server/);
     expect(requests).toHaveLength(1);
   });

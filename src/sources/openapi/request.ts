@@ -54,10 +54,13 @@ export function buildRequest(endpoint: Endpoint, args: Values, { additions, fixe
   /** The keys of an object become names here, so a caller could otherwise repeat a name that the operator sets. */
   const pairsIn = (place: "query" | "cookie"): Pair[] => {
     const added = additions.filter((addition) => addition.in === place);
-    const reserved = [...added, ...endpoint.fixed.filter((one) => one.in === place)].map(({ name }) => name);
+    const reserved = [...added.map(({ name }) => name), ...fixedNames(endpoint)];
     const values = place === "query" ? [...valuesIn(place), ...valuesIn("querystring")] : valuesIn(place);
     const pairs = values.flatMap(([parameter, value]) => {
       const own = parameterPairs(parameter, value);
+      // A request without the list may act on everything, where the caller meant nothing.
+      if (parameter.required && Array.isArray(value) && own.length === 0)
+        throw new ToolError(`${preview(parameter.name)} needs at least one item.`);
       const names = own.map(([name]) => decodePercents(name));
       if (!endpoint.fixed.includes(parameter)) refuseReserved(names, reserved);
       return own;
@@ -134,6 +137,11 @@ function fillPath(template: string, values: readonly [Parameter, unknown][]): st
   return template.split("/").map(fillSegment).join("/");
 }
 
+/** Returns the names of a request's fixed values. Many servers merge the path, the query and the body into one set. */
+function fixedNames({ body, fixed }: Layout): string[] {
+  return [...(body?.fixed ?? []), ...fixed.map(({ name }) => name)];
+}
+
 /** Throws if a caller gives a name that the operator sets. Many servers read `tenant[]` as `tenant`. */
 function refuseReserved(names: readonly string[], reserved: readonly string[]): void {
   const taken = names.find((name) => reserved.some((one) => name === one || name.startsWith(`${one}[`)));
@@ -141,9 +149,10 @@ function refuseReserved(names: readonly string[], reserved: readonly string[]): 
 }
 
 /** In a form, the keys of an exploded object become fields, and one of them could repeat a fixed name. */
-function checkFormNames({ body, fixed }: Layout, content: unknown): void {
+function checkFormNames(layout: Layout, content: unknown): void {
+  const { body } = layout;
   if ((body?.format !== "form" && body?.format !== "multipart") || !isRecord(content)) return;
-  const reserved = [...body.fixed, ...fixed.map(({ name }) => name)];
+  const reserved = fixedNames(layout);
   for (const [name, value] of Object.entries(content)) {
     if (body.fixed.includes(name)) continue;
     const encoding = body.encodings.get(name) ?? {};
@@ -153,16 +162,10 @@ function checkFormNames({ body, fixed }: Layout, content: unknown): void {
 }
 
 /** Returns the body as one value, or undefined if none is sent. */
-function bodyValue(
-  { parameters, fixed: hidden }: Layout,
-  body: BodyLayout,
-  args: Values,
-  fixed: Supplied["fixed"],
-): unknown {
+function bodyValue(layout: Layout, body: BodyLayout, args: Values, fixed: Supplied["fixed"]): unknown {
   const fixedFields = Object.fromEntries(body.fixed.map((name) => [name, fixed(name, "body")]));
   const isSent = body.required || body.fixed.length > 0;
-  // Many servers merge a request's body with its parameters.
-  const reserved = [...body.fixed, ...hidden.map(({ name }) => name)];
+  const reserved = fixedNames(layout);
   if (!body.isFlat) {
     const whole = args["body"] === undefined && isSent ? {} : args["body"];
     if (!isRecord(whole) || !isContainer(whole)) {
@@ -174,7 +177,7 @@ function bodyValue(
     if (body.format !== "binary") refuseReserved(Object.keys(whole), reserved);
     return { ...whole, ...fixedFields };
   }
-  const fields = Object.entries(args).filter(([key, value]) => !parameters.has(key) && value !== undefined);
+  const fields = Object.entries(args).filter(([key, value]) => !layout.parameters.has(key) && value !== undefined);
   const names = fields.map(([name]) => name);
   refuseReserved(names, reserved);
   if (fields.length === 0 && !isSent) return undefined;
