@@ -17,6 +17,12 @@ export interface GrampsDate {
   format: null;
 }
 
+/** The first and last day on which something may have happened, as Julian day numbers. Either may be infinite. */
+export interface Days {
+  readonly first: number;
+  readonly last: number;
+}
+
 export const modifiers = { none: 0, before: 1, after: 2, about: 3, range: 4, span: 5, text: 6, from: 7, to: 8 };
 export const YEAR = 365.25;
 /** How many days a date that `isRough` may be out. */
@@ -72,7 +78,7 @@ export function sortValueOf(date: unknown): number {
 }
 
 /** The Julian day numbers of the first and last day that a date names. A year names all its days. */
-export function daysOf(value: unknown): { first: number; last: number } | undefined {
+export function daysOf(value: unknown): Days | undefined {
   const first = sortValueOf(value);
   if (!first) return undefined;
   const date = asData(value);
@@ -87,16 +93,15 @@ export function daysOf(value: unknown): { first: number; last: number } | undefi
 }
 
 /** The days on which something with this date may have happened. "Before" and "after" leave one end open. */
-export function extentOf(date: unknown): { first: number; last: number } | undefined {
+export function extentOf(date: unknown): Days | undefined {
   const days = daysOf(date);
   if (!days) return undefined;
-  const open = {
-    [modifiers.before]: { first: -Infinity, last: days.first - 1 },
-    [modifiers.to]: { first: -Infinity, last: days.last },
-    [modifiers.after]: { first: days.last + 1, last: Infinity },
-    [modifiers.from]: { first: days.first, last: Infinity },
-  };
-  return open[asNumber(asData(date)["modifier"])] ?? days;
+  const modifier = asData(date)["modifier"];
+  if (modifier === modifiers.before) return { first: -Infinity, last: days.first - 1 };
+  if (modifier === modifiers.to) return { first: -Infinity, last: days.last };
+  if (modifier === modifiers.after) return { first: days.last + 1, last: Infinity };
+  if (modifier === modifiers.from) return { first: days.first, last: Infinity };
+  return days;
 }
 
 export function today(): Pick<GrampsDate, "sortval" | "dateval"> {

@@ -1,10 +1,10 @@
 // Finds people who may be recorded twice, by what is shown of them.
 import { asHandle, handleOf, idOf, type Data } from "../data.ts";
-import { formatDate, formatYear, sortValueOf, YEAR } from "../dates/date.ts";
+import { formatDate, formatYear, sortValueOf, YEAR, type Days } from "../dates/date.ts";
 import { genders } from "../model/rules.ts";
 import { childrenOf, nameOf, parentsOf } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
-import { daysAround, type Days, type Life, type Name } from "./lives.ts";
+import { daysAround, type Life, type Name } from "./lives.ts";
 import { isSpeltAlike, soundOf } from "./spelling.ts";
 
 /** Among namesakes, each person is compared with this many of the next ones in each of several orders. */

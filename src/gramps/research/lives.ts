@@ -1,15 +1,9 @@
 // What is shown of each person, gathered once for the tools that look at the whole tree.
 import { asData, asEntries, asHandle, asHandles, asList, asText, type Data } from "../data.ts";
-import { extentOf, isRough, ROUGH_MARGIN } from "../dates/date.ts";
+import { extentOf, isRough, ROUGH_MARGIN, type Days } from "../dates/date.ts";
 import { isOwnRole, typeName } from "../model/types.ts";
 import type { Reader } from "../read/reader.ts";
 import { soundOf, wordsOf } from "./spelling.ts";
-
-/** The first and last day on which something may have happened, as Julian day numbers. Either may be infinite. */
-export interface Days {
-  readonly first: number;
-  readonly last: number;
-}
 
 export interface Name {
   readonly record: Data;

@@ -1,5 +1,6 @@
 import { tool, ToolError, z, type Tool } from "../../index.ts";
-import { repair, type JsonSchema, type RepairOptions } from "../../schema.ts";
+import { repair, type JsonSchema } from "../../schema.ts";
+import { getOrCreate } from "../collections.ts";
 import type { Data } from "../data.ts";
 import { fieldList } from "../guide.ts";
 import { argumentsOf, briefArgumentsOf } from "../model/fields.ts";
@@ -45,7 +46,7 @@ function toolsOfKind(tree: Tree, kind: Kind): Tool[] {
       description: `${name === "media" ? "Upload a file as" : "Add"} ${one}. ${about}`,
       args: { ...createArguments(kind), ...briefArgumentsOf(kind.fields, "create") },
       execute: (args, { signal, render }) =>
-        createRecord(tree, kind, check(createArguments(kind), args, "write", render), signal),
+        createRecord(tree, kind, checkFields(kind, "create", args, render), signal),
     }),
     tool({
       ...overwriting,
@@ -54,7 +55,7 @@ function toolsOfKind(tree: Tree, kind: Kind): Tool[] {
       description: `Change ${one}. ${UPDATE_RULES}`,
       args: { handle: which, ...briefArgumentsOf(kind.fields, "update") },
       execute: ({ handle: reference, ...args }, { signal, render }) =>
-        updateRecord(tree, kind, reference, checkUpdate(kind, args, render), signal),
+        updateRecord(tree, kind, reference, checkFields(kind, "update", args, render), signal),
     }),
     tool({
       ...overwriting,
@@ -67,40 +68,51 @@ function toolsOfKind(tree: Tree, kind: Kind): Tool[] {
   ];
 }
 
-/** Validates and repairs `fields` as the kind's own tool would. `render` gets a note about dropped values. */
-function check(
-  shape: Record<string, z.ZodType>,
-  fields: Data,
-  effect: RepairOptions["effect"],
-  render: (note: string) => void,
-): Data {
-  const names = Object.keys(shape);
-  const schema = z.strictObject(shape);
-  const closed = z.toJSONSchema(schema, {
-    io: "input",
-    override({ jsonSchema }) {
-      // Zod would silently strip an undeclared key from a nested object.
-      if (jsonSchema.properties) jsonSchema.additionalProperties ??= false;
-    },
+type Purpose = "create" | "update";
+
+/** The whole schema of the arguments that create or update a kind. */
+interface FieldsSchema {
+  readonly names: readonly string[];
+  readonly zod: z.ZodType<Data>;
+  readonly json: JsonSchema;
+}
+
+/** `repair` compiles each schema object once, which takes longer than all the rest of a write. */
+const schemas = new Map<string, FieldsSchema>();
+
+function schemaOf(kind: Kind, purpose: Purpose): FieldsSchema {
+  return getOrCreate(schemas, `${purpose} ${kind.name}`, () => {
+    const shape = purpose === "create" ? createArguments(kind) : argumentsOf(kind.fields, purpose);
+    const zod = z.strictObject(shape);
+    const json = z.toJSONSchema(zod, {
+      io: "input",
+      override({ jsonSchema }) {
+        // Zod would silently strip an undeclared key from a nested object.
+        if (jsonSchema.properties) jsonSchema.additionalProperties ??= false;
+      },
+    });
+    return { names: Object.keys(shape), zod, json };
   });
-  const repaired = repair(closed as JsonSchema, fields, { effect });
+}
+
+/** Validates and repairs `fields` against the kind's whole schema. `render` gets a note about dropped values. */
+function checkFields(kind: Kind, purpose: Purpose, fields: Data, render: (note: string) => void): Data {
+  const { names, zod, json } = schemaOf(kind, purpose);
+  // In an update, a field that is null stays as it is.
+  const staysAsItIs = (name: string): boolean =>
+    purpose === "update" && names.includes(name) && (fields[name] ?? null) === null;
+  const given = Object.fromEntries(Object.entries(fields).filter(([name]) => !staysAsItIs(name)));
+  const repaired = repair(json, given, { effect: purpose === "create" ? "write" : "destructive" });
   if (repaired.outcome === "refused") {
-    const unknown = Object.keys(fields).find((name) => !names.includes(name));
+    const unknown = Object.keys(given).find((name) => !names.includes(name));
     if (unknown === undefined) throw new ToolError(`Invalid fields: ${repaired.message}`);
     throw new ToolError(`There is no field "${unknown}".${didYouMean(unknown, names)} Fields: ${names.join(", ")}.`);
   }
-  const { data, error } = schema.safeParse(repaired.value);
+  const { data, error } = zod.safeParse(repaired.value);
   if (error) throw new ToolError(`Invalid fields: ${z.prettifyError(error)}`);
-  const dropped = repaired.changes.filter(({ kind }) => kind.startsWith("dropped-")).map(({ path }) => path);
+  const dropped = repaired.changes.filter((change) => change.kind.startsWith("dropped-")).map(({ path }) => path);
   if (dropped.length > 0) render(`Note: ignored the null or blank fields ${dropped.join(", ")}.`);
   return data;
-}
-
-function checkUpdate(kind: Kind, fields: Data, render: (note: string) => void): Data {
-  const shape = argumentsOf(kind.fields, "update");
-  // A field that is null stays as it is.
-  const given = Object.entries(fields).filter(([name, value]) => (value ?? null) !== null || !(name in shape));
-  return check(shape, Object.fromEntries(given), "destructive", render);
 }
 
 export function compactTools(tree: Tree): Tool[] {
@@ -126,7 +138,7 @@ export function compactTools(tree: Tree): Tool[] {
       description: "Add a record of any kind, or upload a file as media. References are Gramps IDs or handles.",
       args: { kind, fields: fields.describe(`Values may be text, such as "Occupation: Weaver". ${fieldList()}`) },
       execute(args, { signal, render }) {
-        const checked = check(createArguments(kindOf(args.kind)), args.fields, "write", render);
+        const checked = checkFields(kindOf(args.kind), "create", args.fields, render);
         return createRecord(tree, kindOf(args.kind), checked, signal);
       },
     }),
@@ -141,7 +153,7 @@ export function compactTools(tree: Tree): Tool[] {
         fields: fields.describe("As for create_object. A list such as notes has add_notes and remove_notes"),
       },
       execute(args, { signal, render }) {
-        const checked = checkUpdate(kindOf(args.kind), args.fields, render);
+        const checked = checkFields(kindOf(args.kind), "update", args.fields, render);
         return updateRecord(tree, kindOf(args.kind), args.handle, checked, signal);
       },
     }),
