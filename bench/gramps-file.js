@@ -17,8 +17,9 @@ const calls = {
   "The first person": ["get_person", { handle: "I0044" }],
   "Another person": ["get_person", { handle: "I4400" }],
   "The first search": ["search", { query: "Barcot*" }],
-  "The first find_people": ["find_people", { name: "Barcotdel", sounds_like: true }],
-  "Another find_people": ["find_people", { place: "Barbarbarshire", alive_in: 1800 }],
+  "find_people by name": ["find_people", { name: "Barcotdel", sounds_like: true }],
+  "The first find_people by place": ["find_people", { place: "Barbarbarshire", alive_in: 1800 }],
+  "Another find_people by place": ["find_people", { place: "Cotbarbarshire", alive_in: 1900 }],
   find_duplicates: ["find_duplicates", {}],
   check_tree: ["check_tree", {}],
 };

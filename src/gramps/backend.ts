@@ -1,7 +1,7 @@
 // Where a tree is kept: on a Gramps Web server (`api/`), or in a file (`file/`). The read tools know only what is here.
 import type { Data } from "./data.ts";
-import type { Link } from "./model/fields.ts";
 import type { Kind, RecordWithKind } from "./model/kinds.ts";
+import type { Link } from "./model/links.ts";
 import type { Settings } from "./settings.ts";
 
 export interface Backend {
@@ -25,6 +25,8 @@ export interface Prefetch {
  */
 export interface WholeTree {
   readonly settings: Settings;
+  /** How many records to work on at once. More take fewer requests, and fewer take less memory and time. */
+  readonly batchSize: number;
 
   /** Returns the same object each time for one record. */
   get(kind: Kind, handle: string): Promise<Data | undefined>;

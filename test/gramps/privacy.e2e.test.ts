@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { gramps } from "../../src/gramps/index.ts";
-import { keyOf, kinds, linksIn } from "../../src/gramps/model/kinds.ts";
+import { kinds } from "../../src/gramps/model/kinds.ts";
+import { keyOf, linksIn } from "../../src/gramps/model/links.ts";
 import { Lifespans } from "../../src/gramps/privacy/alive.ts";
 import { kindsWithDuplicates } from "../../src/gramps/research/duplicates.ts";
 import { clientOf } from "../support/client.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { soundOf, wordsOf } from "../../src/gramps/research/spelling.ts";
+import { soundexOf, soundsAlike, wordsOf } from "../../src/gramps/research/spelling.ts";
 import { connect, person, smallTree } from "./support/tree.ts";
 
 const idsIn = (answer) => [...answer.matchAll(/^- (I\d+)/gm)].map(([, id]) => id).join(" ");
@@ -25,10 +25,50 @@ test.each([
   ["Müßig", "m220"],
   ["Шестаков", "шестаков"],
 ])("%s sounds as %s", (name, code) => {
-  expect(soundOf(wordsOf(name)[0])).toBe(code);
+  expect(soundexOf(wordsOf(name)[0])).toBe(code);
+});
+
+test.each([
+  ["garner", "gardner", true],
+  ["gardner", "gardiner", true],
+  ["thomson", "thompson", true],
+  ["henry", "hendry", true],
+  ["schulz", "schultz", true],
+  ["linsay", "lindsay", true],
+  ["garner", "garver", false],
+  ["mary", "mark", false],
+])("that %s sounds like %s is %s", (one, other, expected) => {
+  expect([soundsAlike(one, other), soundsAlike(other, one)]).toEqual([expected, expected]);
+});
+
+test("a name with an unheard consonant is found by sound, and as a duplicate", async () => {
+  const tree: any = smallTree();
+  add(tree, "I7", "Lewis", "Garner", [21, 6, 1855]);
+  add(tree, "I8", "Lewis", "Gardner", [21, 6, 1855]);
+  const { ok } = await connect({ tree });
+  expect(idsIn(await ok("find_people", { name: "Garner", sounds_like: true }))).toBe("I7 I8");
+  expect(idsIn(await ok("find_people", { name: "Gardner", sounds_like: true }))).toBe("I8 I7");
+  expect(pairsIn(await ok("find_duplicates"))).toEqual(["I7+I8"]);
 });
 
 describe("find_people", () => {
+  test("gives the same answer for a name whether or not it has read the whole tree", async () => {
+    const tree: any = smallTree();
+    for (let index = 0; index < 100; index++) add(tree, `X${index}`, "Ann", "Roe");
+    const { ok } = await connect({ tree, form: ".gramps", privacy: "strict" });
+    const queries = [
+      { name: "Ward" },
+      { name: "Hale" },
+      { name: "Ward", alive_in: 1880 },
+      { name: "T", place: "Leeds" },
+    ];
+    const answers = () => Promise.all(queries.map((query) => ok("find_people", query)));
+    const first = await answers();
+    expect(first.map(idsIn)).toEqual(["I0004 I0005", "I0001", "I0004 I0005", "I0005"]);
+    await ok("find_people");
+    expect(await answers()).toEqual(first);
+  });
+
   test.each([
     [{ name: "hale" }, "I0001 I0003"],
     [{ name: "Nunez, Edie" }, "I0003"],

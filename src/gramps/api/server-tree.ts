@@ -12,8 +12,8 @@ import type {
 } from "../backend.ts";
 import { asData, asEntries, asHandle, asHandles, asText, handleOf, idOf, type Data } from "../data.ts";
 import { noThumbnail, tooLarge } from "../media/files.ts";
-import type { Link } from "../model/fields.ts";
-import { findKind, keyOf, kinds, type Kind } from "../model/kinds.ts";
+import { findKind, kinds, type Kind } from "../model/kinds.ts";
+import { keyOf, type Link } from "../model/links.ts";
 import { ownedKinds } from "../privacy/privacy.ts";
 import type { Settings } from "../settings.ts";
 import type { Api } from "./api.ts";
@@ -41,6 +41,7 @@ const extensions = new Map([
  */
 export class ServerTree implements WholeTree {
   readonly settings: Settings;
+  readonly batchSize = SCAN_PAGE_SIZE;
   readonly #api: Api;
   readonly #isStrict: boolean;
   readonly #records = new Map<string, Promise<Data | undefined>>();

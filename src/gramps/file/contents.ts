@@ -2,8 +2,8 @@
 import { getHeapStatistics } from "node:v8";
 import { ToolError } from "../../index.ts";
 import type { Data } from "../data.ts";
-import type { Link } from "../model/fields.ts";
 import { kinds } from "../model/kinds.ts";
+import type { Link } from "../model/links.ts";
 
 /** All that a file holds. The records have the form in which Gramps Web sends them. */
 export interface Contents {
@@ -33,6 +33,20 @@ export const NO_DATE: Data = Object.freeze({
   text: "",
   year: 0,
 });
+
+/** V8 copies a shorter piece of a text. A longer one refers to the whole text, and so keeps that in memory. */
+const MIN_SLICE_LENGTH = 13;
+
+/**
+ * Returns V8's single copy of a long text, which is what the name of a property is. That frees the XML around it, and
+ * lets all the links to a record share one handle, which a `Map` then finds by its address.
+ */
+export function intern(text: string): string {
+  if (text.length < MIN_SLICE_LENGTH) return text;
+  const holder = Object.create(null) as Data;
+  holder[text] = true;
+  return Object.keys(holder)[0]!;
+}
 
 export const HOW_TO_EXPORT =
   'In Gramps, choose Family Trees > Export, then "Gramps XML (family tree)", and name the .gramps file that it writes.';

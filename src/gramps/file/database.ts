@@ -11,6 +11,7 @@ import {
   damaged,
   emptyContents,
   HOW_TO_EXPORT,
+  intern,
   NO_DATE,
   NO_ITEMS,
   olderTree,
@@ -134,6 +135,7 @@ const emptyValues = new Map<string, unknown>([
 /** Turns a stored value into the form that Gramps Web sends: types become names, and classes are left out. */
 function toSimple(value: unknown): unknown {
   if (Array.isArray(value)) return value.length > 0 ? value.map(toSimple) : NO_ITEMS;
+  if (typeof value === "string") return intern(value);
   if (!isData(value)) return value;
   const names = typeNames.get(value["_class"]);
   if (names) {

@@ -1,7 +1,7 @@
 import type { HistoryPage, Paging, RecordPage, SearchPage, Thumbnail, TreeFacts, WholeTree } from "../backend.ts";
 import { asNumber, handleOf, type Data } from "../data.ts";
-import type { Link } from "../model/fields.ts";
 import { kinds, type Kind } from "../model/kinds.ts";
+import type { Link } from "../model/links.ts";
 import type { Settings } from "../settings.ts";
 import type { Contents } from "./contents.ts";
 import { TreeIndex } from "./tree-index.ts";
@@ -18,6 +18,8 @@ export interface LoadedTree {
 /** A tree that is held in memory, and never changes. Each method waits until it has been read. */
 export class MemoryTree implements WholeTree {
   readonly settings: Settings;
+  /** What a batch of this size allocates is still young when it is collected, which halves the time of a scan. */
+  readonly batchSize = 50;
   readonly #loaded: Promise<LoadedTree>;
   readonly #index: Promise<TreeIndex>;
 

@@ -1,6 +1,7 @@
+import { ascending, getOrCreate } from "../collections.ts";
 import { asData, asList, asText, handleOf, isData, type Data } from "../data.ts";
-import type { Link } from "../model/fields.ts";
-import { kindReferredToBy, kinds, linkOfStyle, linksIn, type Kind, type RecordWithKind } from "../model/kinds.ts";
+import { kinds, type Kind, type RecordWithKind } from "../model/kinds.ts";
+import { kindReferredToBy, linkOfStyle, linksIn, type Link } from "../model/links.ts";
 import { nestedTypes, standardNames, typeLists, typeName, type TypeList } from "../model/types.ts";
 import { alternativesOf, phrasesOf, wordsOf } from "../read/search-query.ts";
 import type { Contents } from "./contents.ts";
@@ -11,7 +12,8 @@ export class TreeIndex {
   readonly #ordered = new Map<Kind, readonly Data[]>();
   readonly #ids = new Map<Kind, Map<string, Data>>();
   readonly #words = new Map<Kind, readonly string[]>();
-  #users: Map<Data, Link[]> | undefined;
+  /** What refers to each record, by its kind and its handle. */
+  #users: Map<string, Map<string, Link[]>> | undefined;
   #customTypes: Data | undefined;
   #lastSearch: { key: string; hits: RecordWithKind[] } | undefined;
 
@@ -25,50 +27,42 @@ export class TreeIndex {
 
   /** Returns a kind's records in the order of their IDs, so that each form of a tree gives the same answers. */
   all(kind: Kind): readonly Data[] {
-    if (!this.#ordered.has(kind)) {
-      const rows = Array.from(this.#tables.get(kind.name)!, ([handle, record]) => ({
-        key: `${asText(record["gramps_id"])}\0${handle}`,
+    return getOrCreate(this.#ordered, kind, () => {
+      const rows = Array.from(this.#tables.get(kind.name)!.values(), (record) => ({
+        id: asText(record["gramps_id"]),
         record,
       }));
-      rows.sort((one, other) => (one.key < other.key ? -1 : 1));
-      this.#ordered.set(
-        kind,
-        rows.map(({ record }) => record),
-      );
-    }
-    return this.#ordered.get(kind)!;
+      rows.sort((one, other) => ascending(one.id, other.id) || ascending(handleOf(one.record), handleOf(other.record)));
+      return rows.map(({ record }) => record);
+    });
   }
 
+  /** Returns the first of the records that have this ID. */
   byId(kind: Kind, id: string): Data | undefined {
-    if (!this.#ids.has(kind))
-      this.#ids.set(
-        kind,
-        new Map(
-          this.all(kind)
-            .toReversed()
-            .map((record) => [asText(record["gramps_id"]), record]),
-        ),
-      );
-    return this.#ids.get(kind)!.get(id);
+    const records = getOrCreate(this.#ids, kind, () => {
+      const lastFirst = this.all(kind).toReversed();
+      return new Map(lastFirst.map((record) => [asText(record["gramps_id"]), record]));
+    });
+    return records.get(id);
   }
 
   usersOf(kind: Kind, handle: string): Link[] {
     this.#users ??= this.#findUsers();
-    const record = this.get(kind, handle);
-    return (record && this.#users.get(record)) ?? [];
+    return this.#users.get(kind.name)!.get(handle) ?? [];
   }
 
-  #findUsers(): Map<Data, Link[]> {
-    const users = new Map<Data, Link[]>();
+  #findUsers(): Map<string, Map<string, Link[]>> {
+    const users = new Map(kinds.map(({ name }) => [name, new Map<string, Link[]>()]));
     for (const kind of kinds) {
       for (const record of this.all(kind)) {
         const user = { kind: kind.name, handle: handleOf(record) };
         const inText = asList(asData(record["text"])["tags"]).map(linkOfStyle);
         for (const link of [...linksIn(record), ...inText]) {
-          const target = link && this.#tables.get(link.kind)!.get(link.handle);
-          const known = target && users.get(target);
-          if (target && !known) users.set(target, [user]);
-          else if (known && known.at(-1) !== user) known.push(user);
+          if (!link) continue;
+          const byHandle = users.get(link.kind)!;
+          const known = byHandle.get(link.handle);
+          if (!known) byHandle.set(link.handle, [user]);
+          else if (known.at(-1) !== user) known.push(user);
         }
       }
     }
@@ -83,8 +77,7 @@ export class TreeIndex {
     const isMatch = (words: string): boolean =>
       alternatives.some((phrases) => phrases.every((phrase) => words.includes(phrase)));
     const hits = among.flatMap((kind) => {
-      if (!this.#words.has(kind)) this.#words.set(kind, this.all(kind).map(wordsIn));
-      const words = this.#words.get(kind)!;
+      const words = getOrCreate(this.#words, kind, () => this.all(kind).map(wordsIn));
       return this.all(kind)
         .filter((_, index) => isMatch(words[index]!))
         .map((record) => ({ kind, record }));

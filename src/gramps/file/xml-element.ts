@@ -1,4 +1,4 @@
-import { NO_ITEMS } from "./contents.ts";
+import { intern, NO_ITEMS } from "./contents.ts";
 
 /** An element of Gramps XML, with all that is inside it. */
 export class Element {
@@ -25,7 +25,7 @@ export class Element {
   }
 
   get(attribute: string, fallback = ""): string {
-    return this.attributes[attribute] ?? fallback;
+    return intern(this.attributes[attribute] ?? fallback);
   }
 
   /** A flag is set by anything but 0, so that an odd spelling of `priv` hides a record and does not show it. */
@@ -35,7 +35,7 @@ export class Element {
 
   /** XML needs an ID to start with a letter or an underscore, so Gramps puts one before each handle. */
   handle(attribute = "hlink"): string {
-    return this.get(attribute).replace(/^_/, "");
+    return intern((this.attributes[attribute] ?? "").replace(/^_/, ""));
   }
 }
 

@@ -6,7 +6,15 @@ import { ToolError } from "../../index.ts";
 import { asEntries, asHandle, handleOf } from "../data.ts";
 import { findKind } from "../model/kinds.ts";
 import { excerpt } from "../wording.ts";
-import { BYTES_PER_RECORD, damaged, emptyContents, HOW_TO_EXPORT, memoryBudget, type Contents } from "./contents.ts";
+import {
+  BYTES_PER_RECORD,
+  damaged,
+  emptyContents,
+  HOW_TO_EXPORT,
+  intern,
+  memoryBudget,
+  type Contents,
+} from "./contents.ts";
 import { Element } from "./xml-element.ts";
 import { recordElements } from "./xml-records.ts";
 
@@ -70,6 +78,7 @@ function createParser(contents: Contents, path: string): SaxesParser {
   });
   parser.on("closetag", () => {
     const element = open.pop()!;
+    element.text = intern(element.text);
     if (open.length !== RECORD_DEPTH) return;
     if (element.name === "mediapath") contents.mediaPath = element.text.trim();
     const bookmarked = element.name === "bookmark" && findKind(element.get("target"));

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { ToolError, z } from "../../index.ts";
 import { asData, asHandle, asList, isData, type Data } from "../data.ts";
 import { foldText, joined } from "../wording.ts";
+import type { Link } from "./links.ts";
 import type { TypeList } from "./types.ts";
 
 export interface Field {
@@ -228,11 +229,6 @@ export interface View {
   get(kind: string, handle: string): Promise<Data | undefined>;
   /** The record's ID and a line about it. A place is named as it was at `date`. */
   label(kind: string, handle: string, date?: unknown): Promise<string>;
-}
-
-export interface Link {
-  readonly kind: string;
-  readonly handle: string;
 }
 
 /** A change that is being prepared. Nothing is saved until all of it is ready. */

@@ -1,8 +1,8 @@
 import { z } from "../../index.ts";
-import { asData, asHandle, asHandles, asText, isData, type Data } from "../data.ts";
+import { asText, type Data } from "../data.ts";
 import { excerpt, joined, withRemarks } from "../wording.ts";
 import * as entries from "./entries.ts";
-import type { Field, Fields, FieldType, Link, View } from "./fields.ts";
+import type { Field, Fields, FieldType, View } from "./fields.ts";
 import { personName } from "./names.ts";
 import * as rules from "./rules.ts";
 import * as summaries from "./summaries.ts";
@@ -304,61 +304,7 @@ export function findKind(name: unknown): Kind | undefined {
 
 /** Returns the kind for a name that is known to be valid. Use `findKind` for input. */
 export function kindOf(name: string): Kind {
-  const kind = findKind(name);
+  const kind = kindByName.get(name);
   if (!kind) throw new TypeError(`There is no kind "${name}".`);
   return kind;
-}
-
-const kindByKey = new Map(kinds.flatMap(({ name, referredToBy }) => referredToBy.map((key) => [key, name])));
-
-/** The name of the kind that a key of a record refers to, if it holds references. */
-export function kindReferredToBy(key: string): string | undefined {
-  return kindByKey.get(key);
-}
-
-export function keyOf({ kind, handle }: Link): string {
-  return `${kind}/${handle}`;
-}
-
-/** Every reference in a value, in order, some perhaps twice. Links in the text of notes are not among them. */
-export function linksIn(value: unknown): Link[] {
-  const links: Link[] = [];
-  collectLinks(value, undefined, links);
-  return links;
-}
-
-/** `kind` is what the value itself refers to, if anything. This runs on every record of a tree, so it makes no copies. */
-function collectLinks(value: unknown, kind: string | undefined, links: Link[]): void {
-  if (Array.isArray(value)) {
-    for (const item of value) collectLinks(item, kind, links);
-    return;
-  }
-  const handle = kind && asHandle(value);
-  if (handle) links.push({ kind, handle });
-  if (isData(value)) for (const key in value) collectLinks(value[key], kindByKey.get(key), links);
-}
-
-/** Takes out of a stored record every reference for which `isGone` holds. */
-export function unlink(record: Data, isGone: (link: Link) => boolean): void {
-  for (const [key, member] of Object.entries(record)) {
-    const kind = kindByKey.get(key);
-    const refersToGone = (item: unknown): boolean =>
-      kind ? asHandles([item]).some((handle) => isGone({ kind, handle })) : key === "tags" && linksToGone(item, isGone);
-
-    if (Array.isArray(member)) record[key] = member.filter((item) => !refersToGone(item));
-    else if (refersToGone(member)) record[key] = key === "place" ? "" : null;
-    for (const part of [record[key]].flat()) if (isData(part)) unlink(part, isGone);
-  }
-}
-
-function linksToGone(style: unknown, isGone: (link: Link) => boolean): boolean {
-  const link = linkOfStyle(style);
-  return link !== undefined && isGone(link);
-}
-
-/** A note's text links to a record with a style whose value is such a URL. */
-export function linkOfStyle(style: unknown): Link | undefined {
-  const [, className, handle = ""] = /^gramps:\/\/(\w+)\/handle\/(.+)$/.exec(asText(asData(style)["value"])) ?? [];
-  const kind = findKind(className);
-  return kind && { kind: kind.name, handle };
 }

@@ -1,6 +1,7 @@
 // Whether a person is probably alive, by the rule of Gramps 6 with its default settings. The first of these that gives
 // a date decides: their own events, their parents and siblings, a partner, descendants, ancestors, a partner's wider
 // family. Someone with no such date is taken to be alive.
+import { getOrCreate } from "../collections.ts";
 import { asData, asEntries, asHandle, asHandles, asNumber, handleOf, type Data } from "../data.ts";
 import { daysOf, modifiers, qualities, toGregorian } from "../dates/date.ts";
 import type { View } from "../model/fields.ts";
@@ -51,7 +52,7 @@ function periodOf(event: Data | undefined): Period | undefined {
 /** Judges people by all that a tree holds, whether it is private or not. */
 export class Lifespans {
   readonly #tree: Pick<View, "get">;
-  readonly #vitals = new WeakMap<Data, Promise<Vitals>>();
+  readonly #vitals = new Map<Data, Promise<Vitals>>();
 
   constructor(tree: Pick<View, "get">) {
     this.#tree = tree;
@@ -80,8 +81,7 @@ export class Lifespans {
 
   /** What a person's own events say of their birth and death. */
   vitalsOf(person: Data): Promise<Vitals> {
-    if (!this.#vitals.has(person)) this.#vitals.set(person, this.#readVitals(person));
-    return this.#vitals.get(person)!;
+    return getOrCreate(this.#vitals, person, () => this.#readVitals(person));
   }
 
   async #readVitals(person: Data): Promise<Vitals> {

@@ -1,7 +1,7 @@
 // What the model may see of a tree. Every decision about that is made here, and nothing here knows where a tree is kept.
+import { getOrCreate } from "../collections.ts";
 import { asData, asEntries, asHandle, asHandles, asList, handleOf, isData, type Data } from "../data.ts";
-import type { Link } from "../model/fields.ts";
-import { keyOf, kindReferredToBy } from "../model/kinds.ts";
+import { keyOf, kindReferredToBy, mayHoldLinks, type Link } from "../model/links.ts";
 import { parentsOf } from "../model/summaries.ts";
 import { isOwnRole } from "../model/types.ts";
 import type { PrivacyLevel } from "../settings.ts";
@@ -36,19 +36,19 @@ interface User {
   readonly record: Data | undefined;
 }
 
-/** Decides for one state of a tree, and remembers its decisions. Make a new one for each call. */
+/** Decides for one state of a tree, and remembers its decisions. Make a new one when the tree may have changed. */
 export class Privacy {
   readonly #tree: Records;
   readonly #level: Exclude<PrivacyLevel, "show-all">;
   readonly #lifespans: Lifespans | undefined;
-  readonly #visible = new WeakMap<Data, Promise<boolean>>();
+  readonly #visible = new Map<Data, Promise<boolean>>();
   /** Whether each person is taken to be dead, or is shown in any case. */
-  #dead = new WeakMap<Data, Promise<boolean>>();
+  #dead = new Map<Data, Promise<boolean>>();
   readonly #circular = new Map<string, Promise<boolean>>();
   /** Set in a trial, which takes this answer for the media and citations that a citation depends on. */
   #isAssumedHidden: ((link: Link) => boolean) | undefined;
   /** For each list that has been screened, its hidden items. For each object, its hidden keys. */
-  readonly #hidden = new WeakMap<object, Set<unknown>>();
+  readonly #hidden = new Map<object, Set<unknown>>();
 
   constructor(tree: Records, level: Exclude<PrivacyLevel, "show-all">) {
     this.#tree = tree;
@@ -99,6 +99,7 @@ export class Privacy {
     let copy: Data | undefined;
     for (const key in part) {
       const member = (part as Data)[key];
+      if (!hidden && !mayHoldLinks(key, member)) continue;
       const shown = hidden?.has(key) ? null : this.withoutHidden(member);
       if (shown === member) continue;
       copy ??= { ...part };
@@ -109,22 +110,14 @@ export class Privacy {
 
   isVisible(kind: string, record: Data): Promise<boolean> {
     if (!ownedKinds.has(kind)) return Promise.resolve(!record["private"]);
-    if (!this.#visible.has(record)) this.#visible.set(record, this.#decide(kind, record));
-    return this.#visible.get(record)!;
+    return getOrCreate(this.#visible, record, () => this.#decide(kind, record));
   }
 
   /** Whether a record is shown with its details, as opposed to an outline or nothing. */
   isOpen(kind: string, record: Data): Promise<boolean> {
     if (record["private"] || (kind !== "person" && kind !== "family")) return this.isVisible(kind, record);
     if (kind === "family") return this.#hasOpenParents(record);
-    if (!this.#dead.has(record)) {
-      const isAlive = this.#lifespans?.isProbablyAlive(record) ?? Promise.resolve(false);
-      this.#dead.set(
-        record,
-        isAlive.then((answer) => !answer),
-      );
-    }
-    return this.#dead.get(record)!;
+    return getOrCreate(this.#dead, record, async () => !(await this.#lifespans?.isProbablyAlive(record)));
   }
 
   async #hasOpenParents(family: Data): Promise<boolean> {
@@ -184,8 +177,7 @@ export class Privacy {
   /** Whether a media object or citation is hidden, found out without waiting for the citation that asks. */
   async #isHiddenForCitation(link: Link): Promise<boolean> {
     if (this.#isAssumedHidden) return this.#isAssumedHidden(link);
-    if (!this.#circular.has(keyOf(link))) this.#circular.set(keyOf(link), this.#isHiddenInTrials(link));
-    return this.#circular.get(keyOf(link))!;
+    return getOrCreate(this.#circular, keyOf(link), () => this.#isHiddenInTrials(link));
   }
 
   /** Assumes that all which a record depends on is shown, and tries again until no more of it turns out to be hidden. */
@@ -216,7 +208,7 @@ export class Privacy {
   }
 
   #hide(container: object, itemOrKey: unknown): void {
-    this.#hidden.set(container, (this.#hidden.get(container) ?? new Set()).add(itemOrKey));
+    getOrCreate(this.#hidden, container, () => new Set()).add(itemOrKey);
   }
 
   /** Notes what is hidden in an object, at any depth. With an `outline`, so is every key that it lacks. */
@@ -233,10 +225,10 @@ export class Privacy {
     };
     const markPart = (part: Data, kept?: ReadonlySet<string>): void => {
       for (const key in part) {
-        const kind = kindReferredToBy(key);
         const isOmitted = kept && !kept.has(key) && !alwaysKept.has(key);
         const member = part[key];
-        if (!isOmitted && !kind && (typeof member !== "object" || key === "date")) continue;
+        if (!isOmitted && !mayHoldLinks(key, member)) continue;
+        const kind = kindReferredToBy(key);
         for (const value of Array.isArray(member) ? member : [member]) {
           if (isOmitted || (isData(value) && value["private"])) hide(part, key, value);
           else if (kind && value) pending.push(markLink(part, key, value, kind));
@@ -280,6 +272,7 @@ function publicPartsWith(record: Data, link: Link): [key: string, part: unknown]
   const found: [string, unknown][] = [];
   for (const key in record) {
     const member = record[key];
+    if (!mayHoldLinks(key, member)) continue;
     for (const part of Array.isArray(member) ? member : [member]) {
       if (isData(part) && part["private"]) continue;
       const isLink = kindReferredToBy(key) === link.kind && asHandle(part) === link.handle;

@@ -2,7 +2,8 @@
 // that it does not understand with an empty list.
 import { ToolError } from "../../index.ts";
 import { asHandle, asText, handleOf, isData, type Data } from "../data.ts";
-import { findKind, kindOf, kindReferredToBy, type Kind } from "../model/kinds.ts";
+import { findKind, kindOf, type Kind } from "../model/kinds.ts";
+import { kindReferredToBy } from "../model/links.ts";
 import { nestedTypes, typeName, type TypeList } from "../model/types.ts";
 import { didYouMean } from "../wording.ts";
 import { find } from "./find.ts";

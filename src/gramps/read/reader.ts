@@ -1,14 +1,13 @@
 import { ToolError } from "../../index.ts";
 import type { Prefetch, WholeTree } from "../backend.ts";
+import { getOrCreate } from "../collections.ts";
 import { asEntries, asText, handleOf, type Data } from "../data.ts";
-import type { Link, View } from "../model/fields.ts";
-import { keyOf, kindOf, linksIn, type Kind } from "../model/kinds.ts";
+import type { View } from "../model/fields.ts";
+import { kindOf, kinds, type Kind } from "../model/kinds.ts";
+import { keyOf, linksIn, type Link } from "../model/links.ts";
 import { Privacy } from "../privacy/privacy.ts";
 import type { Settings } from "../settings.ts";
 import { joined } from "../wording.ts";
-
-/** How many records are screened at once. More would take more memory, and fewer would take more requests. */
-const SCREENING_BATCH_SIZE = 2000;
 
 type OnShow = (kind: Kind, record: Data, extent: "summary" | "whole") => void;
 
@@ -57,8 +56,8 @@ export class Reader implements View {
   }
 
   /** Returns what this reader would show of a whole record. */
-  async screen(kind: string, record: Data): Promise<Data | undefined> {
-    return this.privacy ? this.privacy.screen(kind, record) : record;
+  screen(kind: string, record: Data): Promise<Data | undefined> {
+    return this.privacy ? this.privacy.screen(kind, record) : Promise.resolve(record);
   }
 
   get(kind: string, handle: string): Promise<Data | undefined> {
@@ -110,11 +109,11 @@ export class Reader implements View {
 
   /** Returns every record of a kind by its handle, for work on the whole tree. The records must not be changed. */
   table(kind: string): Promise<ReadonlyMap<string, Data>> {
-    if (!this.#tables.has(kind)) {
-      const table = this.scan(kindOf(kind)).then((all) => new Map(all.map((record) => [handleOf(record), record])));
-      this.#tables.set(kind, table);
-    }
-    return this.#tables.get(kind)!;
+    return getOrCreate(this.#tables, kind, async () => {
+      const table = new Map<string, Data>();
+      for (const record of await this.scan(kindOf(kind))) table.set(handleOf(record), record);
+      return table;
+    });
   }
 
   named(kind: string): Promise<Data[]> {
@@ -140,7 +139,8 @@ export class Reader implements View {
 /** Passes on what `Privacy` leaves of another reader's records. To it, a hidden record does not exist. */
 class ScreenedReader extends Reader {
   readonly #whole: Reader;
-  readonly #screened = new Map<string, Promise<Data | undefined>>();
+  /** What is shown of each record that has been asked for, by its kind and its handle. */
+  readonly #screened = new Map(kinds.map(({ name }) => [name, new Map<string, Promise<Data | undefined>>()]));
 
   constructor(whole: Reader, privacy: Privacy) {
     super(whole.tree, { onShow: whole.noteShown }, privacy);
@@ -148,16 +148,14 @@ class ScreenedReader extends Reader {
   }
 
   override get(kind: string, handle: string): Promise<Data | undefined> {
-    const key = keyOf({ kind, handle });
-    if (!this.#screened.has(key)) {
-      const screened = this.#whole.get(kind, handle).then((record) => record && this.screen(kind, record));
-      this.#screened.set(key, screened);
-    }
-    return this.#screened.get(key)!;
+    return getOrCreate(this.#screened.get(kind)!, handle, async () => {
+      const record = await this.#whole.get(kind, handle);
+      return record && (await this.screen(kind, record));
+    });
   }
 
   override remember(kind: string, record: Data): void {
-    this.#screened.set(keyOf({ kind, handle: handleOf(record) }), Promise.resolve(record));
+    this.#screened.get(kind)!.set(handleOf(record), Promise.resolve(record));
   }
 
   override async usersOf(kind: string, handle: string): Promise<Link[]> {
@@ -179,8 +177,9 @@ class ScreenedReader extends Reader {
   override async accept(kind: Kind, records: readonly (Data | undefined)[]): Promise<Data[]> {
     const handles = asEntries(records).map(handleOf);
     const shown: Data[] = [];
-    for (let start = 0; start < handles.length; start += SCREENING_BATCH_SIZE)
-      shown.push(...(await this.all(kind.name, handles.slice(start, start + SCREENING_BATCH_SIZE))));
+    const { batchSize } = this.tree;
+    for (let start = 0; start < handles.length; start += batchSize)
+      shown.push(...(await this.all(kind.name, handles.slice(start, start + batchSize))));
     return shown;
   }
 }

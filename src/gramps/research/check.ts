@@ -4,8 +4,8 @@ import { asData, asHandle, asHandles, asList, asNumber, asText, handleOf, idOf, 
 import { calendars, daysIn } from "../dates/calendars.ts";
 import { extentOf, formatDate, modifiers, today } from "../dates/date.ts";
 import { clashesOf } from "../model/clashes.ts";
-import type { Link } from "../model/fields.ts";
-import { kinds, linksIn } from "../model/kinds.ts";
+import { kinds } from "../model/kinds.ts";
+import { linksIn, type Link } from "../model/links.ts";
 import { genders } from "../model/rules.ts";
 import { childrenOf, parentsOf } from "../model/summaries.ts";
 import { hiddenRemark } from "../read/find.ts";

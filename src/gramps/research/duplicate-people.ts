@@ -1,11 +1,12 @@
 // Finds people who may be recorded twice, by what is shown of them.
+import { ascending, getOrCreate } from "../collections.ts";
 import { asHandle, handleOf, idOf, type Data } from "../data.ts";
 import { formatDate, formatYear, sortValueOf, YEAR, type Days } from "../dates/date.ts";
 import { genders } from "../model/rules.ts";
 import { childrenOf, nameOf, parentsOf } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
 import { daysAround, type Life, type Name } from "./lives.ts";
-import { isSpeltAlike, soundOf } from "./spelling.ts";
+import { isSpeltAlike, soundsAlike } from "./spelling.ts";
 
 /** Among namesakes, each person is compared with this many of the next ones in each of several orders. */
 const NEIGHBOURS = 10;
@@ -42,10 +43,8 @@ interface Profile {
 export function duplicatePeople(lives: ReadonlyMap<string, Life>, only?: string): Duplicates[] {
   const namesakes = new Map<string, Life[]>();
   for (const life of lives.values()) {
-    for (const key of new Set(life.names.flatMap(({ sounds }) => sounds))) {
-      if (!namesakes.has(key)) namesakes.set(key, []);
-      namesakes.get(key)!.push(life);
-    }
+    for (const key of new Set(life.names.flatMap(({ sounds }) => sounds)))
+      getOrCreate(namesakes, key, (): Life[] => []).push(life);
   }
 
   const found = new Map<string, Duplicates>();
@@ -84,20 +83,20 @@ function profileOf(life: Life, lives: ReadonlyMap<string, Life>): Profile {
 
 /** Comparing every pair of a common name would take quadratic time, so those who agree in something are put side by side. */
 function* pairsAmong(profiles: readonly Profile[]): Generator<readonly [Profile, Profile]> {
-  const soundsOf = (life: Life | undefined): string => life?.names[0]?.sounds.join() ?? "";
-  const idsOf = (life: Life | undefined): string => (life ? `${soundsOf(life)} ${handleOf(life.person)}` : "");
+  const soundOf = (life: Life | undefined): string => life?.names[0]?.sounds.join() ?? "";
+  const idsOf = (life: Life | undefined): string => (life ? `${soundOf(life)} ${handleOf(life.person)}` : "");
   const dayOf = (event: Data | undefined): string => `${sortValueOf(event?.["date"]) || ""}`;
   const orders: ((profile: Profile) => string)[] = [
     ({ life }) => dayOf(life.birth),
     ({ life }) => dayOf(life.death),
     ({ life }) => asHandle(life.birth?.["place"]) && `${asHandle(life.birth?.["place"])} ${dayOf(life.birth)}`,
-    ({ father, mother }) => soundsOf(mother) + idsOf(father),
+    ({ father, mother }) => soundOf(mother) + idsOf(father),
     ({ partners }) => idsOf(partners[0]),
   ];
   const isSmall = profiles.length <= NEIGHBOURS * orders.length;
   for (const keyOf of isSmall ? [() => "all"] : orders) {
     const rows = profiles.map((profile) => ({ profile, key: keyOf(profile) })).filter(({ key }) => key);
-    rows.sort((one, other) => (one.key < other.key ? -1 : Number(one.key > other.key)));
+    rows.sort((one, other) => ascending(one.key, other.key));
     for (const [index, { profile }] of rows.entries())
       for (const next of rows.slice(index + 1, isSmall ? undefined : index + 1 + NEIGHBOURS))
         yield [profile, next.profile];
@@ -168,7 +167,6 @@ function likeness(one: Name, other: Name): number {
   const [ours = "", theirs = ""] = [one.given[0], other.given[0]];
   const sharesSurname = (test: (a: string, b: string) => boolean): boolean =>
     one.surnames.some((surname) => other.surnames.some((its) => test(surname, its)));
-  const soundsAlike = (a: string, b: string): boolean => a === b || soundOf(a) === soundOf(b);
   // Anna Maria is not Anna Barbara, though either may be Anna or Anna M.
   const [second, its] = [one.given[1], other.given[1]];
   if (second && its && !second.startsWith(its) && !its.startsWith(second) && !soundsAlike(second, its)) return -1;

@@ -11,7 +11,7 @@ import type { Reader } from "../read/reader.ts";
 import { joined } from "../wording.ts";
 import { duplicatePeople, type Duplicates } from "./duplicate-people.ts";
 import { livesOf } from "./lives.ts";
-import { isSpeltAlike, soundOf, wordsOf } from "./spelling.ts";
+import { isSpeltAlike, soundexOf, wordsOf } from "./spelling.ts";
 
 /** Each record is compared with this many of those before it that have the same key. */
 const NEIGHBOURS = 20;
@@ -34,7 +34,7 @@ const rules: Record<string, Rule> = {
     reason: () => "the same two parents",
   },
   place: {
-    keyOf: (place) => `${asHandles(place["placeref_list"])[0]} ${wordsOf(placeNameOf(place)).map(soundOf).join()}`,
+    keyOf: (place) => `${asHandles(place["placeref_list"])[0]} ${wordsOf(placeNameOf(place)).map(soundexOf).join()}`,
     reason(one, other) {
       const [ours, theirs] = [plain(placeNameOf(one)), plain(placeNameOf(other))];
       if (!agree(placeTypeOf(one), placeTypeOf(other)) || !isSpeltAlike(ours, theirs)) return false;

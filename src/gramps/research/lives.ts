@@ -1,9 +1,12 @@
 // What is shown of each person, gathered once for the tools that look at the whole tree.
-import { asData, asEntries, asHandle, asHandles, asList, asText, type Data } from "../data.ts";
+import { getOrCreate } from "../collections.ts";
+import { asData, asEntries, asHandle, asHandles, asList, asText, handleOf, type Data } from "../data.ts";
 import { extentOf, isRough, ROUGH_MARGIN, type Days } from "../dates/date.ts";
+import { kindOf } from "../model/kinds.ts";
+import { childrenOf } from "../model/summaries.ts";
 import { isOwnRole, typeName } from "../model/types.ts";
 import type { Reader } from "../read/reader.ts";
-import { soundOf, wordsOf } from "./spelling.ts";
+import { soundsOf, wordsOf } from "./spelling.ts";
 
 export interface Name {
   readonly record: Data;
@@ -11,7 +14,7 @@ export interface Name {
   readonly surnames: readonly string[];
   /** Nicknames, call names, prefixes and suffixes. */
   readonly others: readonly string[];
-  /** The sound of the first given name, together with that of each surname. */
+  /** Each sound of the first given name, together with each sound of a surname. */
   readonly sounds: readonly string[];
 }
 
@@ -35,18 +38,43 @@ export interface Life {
   readonly parentFamilies: readonly Data[];
 }
 
-const cache = new WeakMap<Reader, Promise<ReadonlyMap<string, Life>>>();
+export type Lives = ReadonlyMap<string, Life>;
+type Table = ReadonlyMap<string, Data>;
+
+/** Reading everyone is quicker than reading more than this share of them, and their relatives, by their handles. */
+const MAX_NAMED_SHARE = 1 / 20;
+
+const cache = new WeakMap<Reader, Promise<Lives>>();
 
 /** Returns everyone who is shown, by handle. */
-export function livesOf(reader: Reader): Promise<ReadonlyMap<string, Life>> {
-  if (!cache.has(reader)) cache.set(reader, gather(reader));
-  return cache.get(reader)!;
+export function livesOf(reader: Reader): Promise<Lives> {
+  return getOrCreate(cache, reader, async () =>
+    gather(await reader.table("person"), await reader.table("family"), await reader.table("event")),
+  );
 }
 
-async function gather(reader: Reader): Promise<Map<string, Life>> {
-  const people = await reader.table("person");
-  const families = await reader.table("family");
-  const events = await reader.table("event");
+/**
+ * Returns at least those whose names pass a test, and their children. That spares applying the privacy rule to the whole
+ * tree. The test also sees hidden names here, so the caller has to apply it again to what is returned.
+ */
+export async function livesNamed(reader: Reader, test: (names: readonly Name[]) => unknown): Promise<Lives> {
+  if (cache.has(reader)) return livesOf(reader);
+  const everyone = await reader.tree.scan(kindOf("person"));
+  const candidates = everyone.filter((person) => test(namesOf(person)));
+  if (candidates.length > everyone.length * MAX_NAMED_SHARE) return livesOf(reader);
+
+  const linkedFrom = (records: readonly Data[], kind: string, ...keys: string[]): Promise<Data[]> =>
+    reader.all(kind, asHandles(records.flatMap((record) => keys.flatMap((key) => asList(record[key])))));
+  const named = await reader.accept(kindOf("person"), candidates);
+  const children = await reader.all("person", (await linkedFrom(named, "family", "family_list")).flatMap(childrenOf));
+  const people = [...named, ...children];
+  const families = await linkedFrom(people, "family", "family_list", "parent_family_list");
+  const events = await linkedFrom([...people, ...families], "event", "event_ref_list");
+  const toTable = (records: readonly Data[]): Table => new Map(records.map((record) => [handleOf(record), record]));
+  return gather(toTable(people), toTable(families), toTable(events));
+}
+
+function gather(people: Table, families: Table, events: Table): Lives {
   const familiesIn = (list: unknown): Data[] => asEntries(asHandles(list).map((handle) => families.get(handle)));
   const lives = new Map<string, Life>();
   for (const [handle, person] of people) {
@@ -66,7 +94,7 @@ async function gather(reader: Reader): Promise<Map<string, Life>> {
     };
     lives.set(handle, {
       person,
-      names: asEntries([person["primary_name"], ...asList(person["alternate_names"])]).map(toName),
+      names: namesOf(person),
       events: taken,
       birth: vital("birth_ref_index", ["Birth", "Baptism", "Christening"]),
       death: vital("death_ref_index", ["Death", "Burial", "Cremation"]),
@@ -77,17 +105,22 @@ async function gather(reader: Reader): Promise<Map<string, Life>> {
   return lives;
 }
 
+function namesOf(person: Data): Name[] {
+  return asEntries([person["primary_name"], ...asList(person["alternate_names"])]).map(toName);
+}
+
 function toName(record: Data): Name {
   const surnames = asEntries(record["surname_list"]);
   const words = (values: readonly unknown[]): string[] => wordsOf(values.map(asText).join(" "));
   // A private name is shown as a remark in brackets, which is no name to match.
   const given = "surname_list" in record ? words([record["first_name"]]) : [];
   const last = words(surnames.map(({ surname }) => surname));
+  const givenSounds = given[0] ? soundsOf(given[0]) : [];
   return {
     record,
     given,
     surnames: last,
-    sounds: given[0] ? last.map((surname) => `${soundOf(given[0]!)} ${soundOf(surname)}`) : [],
+    sounds: last.flatMap(soundsOf).flatMap((sound) => givenSounds.map((first) => `${first} ${sound}`)),
     others: words([record["nick"], record["call"], record["suffix"], ...surnames.map(({ prefix }) => prefix)]),
   };
 }

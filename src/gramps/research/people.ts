@@ -1,6 +1,7 @@
 // Finds people by what is shown of them.
 import { ToolError } from "../../index.ts";
 import type { Paging } from "../backend.ts";
+import { ascending } from "../collections.ts";
 import { asEntries, asHandle, asList, handleOf, type Data } from "../data.ts";
 import { calendars, GREGORIAN } from "../dates/calendars.ts";
 import { extentOf, isRough, sortValueOf, YEAR } from "../dates/date.ts";
@@ -15,8 +16,8 @@ import { dateTest, pageOf } from "../read/list.ts";
 import type { Reader } from "../read/reader.ts";
 import { knownType } from "../read/tree-types.ts";
 import { didYouMean, joined, withRemarks } from "../wording.ts";
-import { daysAround, livesOf, type Life, type Name, type Participation } from "./lives.ts";
-import { soundOf, wordsOf } from "./spelling.ts";
+import { daysAround, livesNamed, livesOf, type Life, type Lives, type Name, type Participation } from "./lives.ts";
+import { soundsOf, wordsOf } from "./spelling.ts";
 
 /** Someone whose birth or death is unknown is not taken to have lived longer than this. */
 const LIFETIME = 100 * YEAR;
@@ -49,12 +50,12 @@ export async function findPeople(reader: Reader, query: PeopleQuery): Promise<st
   const bySound = query.sounds_like ? nameTest(query.name!, true) : undefined;
   const places = query.place?.trim() ? await placesMeant(reader, query.place) : undefined;
   const fits = await eventTest(reader, query, places?.within);
-  const lives = await livesOf(reader);
+  const lives = await (exactly ? livesNamed(reader, bySound ?? exactly) : livesOf(reader));
 
   const matches: Match[] = [];
   for (const life of lives.values()) {
-    const exact = exactly?.(life);
-    const name = exact ?? bySound?.(life);
+    const exact = exactly?.(life.names);
+    const name = exact ?? bySound?.(life.names);
     if (exactly && !name) continue;
     const event = fits && life.events.find(fits)?.event;
     if (fits ? !event : unsourced && (isOutline(life.person) || hasCitation(life))) continue;
@@ -90,25 +91,26 @@ function inOrder(matches: readonly Match[]): Match[] {
     const text = `${Number(match.isBySound)}${Number(match.isDoubtful)}${surnames.join(" ")}\t${given.join(" ")}`;
     return { match, text, born: sortValueOf(match.life.birth?.["date"]) };
   });
-  rows.sort((one, other) => (one.text < other.text ? -1 : Number(one.text > other.text) || one.born - other.born));
+  rows.sort((one, other) => ascending(one.text, other.text) || one.born - other.born);
   return rows.map(({ match }) => match);
 }
 
 /** Returns a function that gives the name by which a person matches. Each word may be in any of their names. */
-function nameTest(text: string, isBySound: boolean): (life: Life) => Name | undefined {
+function nameTest(text: string, isBySound: boolean): (names: readonly Name[]) => Name | undefined {
   const tests = text.split(/\s+/).flatMap((term) => {
     const words = wordsOf(term);
     return words.map((word, index) => {
       const isStart = /^[a-z]$/.test(word) || (term.endsWith("*") && index === words.length - 1);
       if (isStart) return (other: string) => other.startsWith(word);
-      const sound = soundOf(word);
-      return (other: string) => other === word || (isBySound && soundOf(other) === sound);
+      const sounds = soundsOf(word);
+      return (other: string) =>
+        other === word || (isBySound && soundsOf(other).some((sound) => sounds.includes(sound)));
     });
   });
   if (tests.length === 0) throw new ToolError(`The name "${text}" has no letters.`);
   const has = ({ given, surnames, others }: Name, test: (word: string) => boolean): boolean =>
     surnames.some(test) || given.some(test) || others.some(test);
-  return ({ names }) => {
+  return (names) => {
     if (!tests.every((test) => names.some((name) => has(name, test)))) return undefined;
     return (
       names.find((name) => tests.every((test) => has(name, test))) ??
@@ -176,7 +178,7 @@ function hasCitation({ person, names, events }: Life): boolean {
 /** These may come long after a death, as may an event of a type of the tree's own. */
 const AFTER_LIFE = /^(?:Burial|Cremation|Probate|Cause Of Death)$/;
 
-function aliveIn(year: number, life: Life, lives: ReadonlyMap<string, Life>): "surely" | "perhaps" | undefined {
+function aliveIn(year: number, life: Life, lives: Lives): "surely" | "perhaps" | undefined {
   const gregorian = calendars[GREGORIAN]!;
   const start = gregorian.dayNumber(year, 1, 1);
   const end = gregorian.dayNumber(year, 12, 31);

@@ -23,8 +23,23 @@ export function wordsOf(text: string): string[] {
   return plain.match(/[\p{L}\p{N}]+/gu) ?? [];
 }
 
-/** Returns the Soundex code of one of `wordsOf`. A word in another alphabet is its own code. */
-export function soundOf(word: string): string {
+/** A consonant between two others is often not heard, and so not written: Gardner and Garner, Thompson and Thomson. */
+const UNHEARD = /(?<=[lmnrs])[bdpt](?=[lmnrstz])/g;
+
+/** Returns the Soundex code of one of `wordsOf`, and its code without the unheard consonants if that differs. */
+export function soundsOf(word: string): string[] {
+  const heard = word.replace(UNHEARD, "");
+  return heard === word ? [soundexOf(word)] : [...new Set([soundexOf(word), soundexOf(heard)])];
+}
+
+/** Whether two of `wordsOf` share a sound. */
+export function soundsAlike(one: string, other: string): boolean {
+  const sounds = soundsOf(one);
+  return soundsOf(other).some((sound) => sounds.includes(sound));
+}
+
+/** A word in another alphabet is its own code. */
+export function soundexOf(word: string): string {
   if (!/^[a-z]+$/.test(word)) return word;
   const [start, letter] = sameStarts.find(([pattern]) => pattern.test(word)) ?? [];
   const letters = start ? word.replace(start, letter!) : word;

@@ -1,7 +1,8 @@
 import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
 import { asText, handleOf, isData, type Data } from "../data.ts";
-import { findKind, keyOf, type Kind } from "../model/kinds.ts";
+import { findKind, type Kind } from "../model/kinds.ts";
+import { keyOf } from "../model/links.ts";
 import type { Reader } from "../read/reader.ts";
 import { capitalised } from "../wording.ts";
 

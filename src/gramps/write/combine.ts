@@ -1,7 +1,8 @@
 // How two records become one. These functions change records in place, in the stored form or the fetched one.
 import { asData, asEntries, asHandle, asList, asNumber, asText, isData, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
-import { kindReferredToBy, type Kind } from "../model/kinds.ts";
+import type { Kind } from "../model/kinds.ts";
+import { kindReferredToBy } from "../model/links.ts";
 import { genders } from "../model/rules.ts";
 import { typeName } from "../model/types.ts";
 import { noteText } from "../model/values.ts";

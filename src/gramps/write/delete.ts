@@ -1,6 +1,7 @@
 import { ToolError } from "../../index.ts";
 import { asData, asHandles, handleOf, type Data } from "../data.ts";
-import { kindOf, kinds, linksIn, unlink, type Kind, type RecordWithKind } from "../model/kinds.ts";
+import { kindOf, kinds, type Kind, type RecordWithKind } from "../model/kinds.ts";
+import { linksIn, unlink } from "../model/links.ts";
 import { listRecords } from "../read/describe.ts";
 import { joined } from "../wording.ts";
 import type { Change } from "./changes.ts";

@@ -1,7 +1,7 @@
 // Moving a child or an event takes two calls, and the link's details must outlast the time between them.
 import { LRUCache } from "lru-cache";
 import { asEntries, asHandle, asHandles, asList, handleOf, type Data } from "../data.ts";
-import { keyOf } from "../model/kinds.ts";
+import { keyOf } from "../model/links.ts";
 import type { Change } from "./changes.ts";
 import type { Draft } from "./draft.ts";
 

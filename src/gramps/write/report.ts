@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { asList, idOf } from "../data.ts";
 import { isSameItem, type FieldType } from "../model/fields.ts";
-import { keyOf } from "../model/kinds.ts";
+import { keyOf } from "../model/links.ts";
 import { labelOf } from "../read/describe.ts";
 import type { Reader } from "../read/reader.ts";
 import { bullets, excerpt, joined, someBullets } from "../wording.ts";

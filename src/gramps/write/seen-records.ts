@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
 import { asList, handleOf, idOf, type Data } from "../data.ts";
-import { keyOf, type Kind } from "../model/kinds.ts";
+import type { Kind } from "../model/kinds.ts";
+import { keyOf } from "../model/links.ts";
 import { showField } from "../read/describe.ts";
 import type { Reader } from "../read/reader.ts";
 import { excerpt } from "../wording.ts";

@@ -2,8 +2,7 @@
 // therefore reveal a living person, so the details of those whom a change makes count as dead are marked private.
 import { isDeepStrictEqual } from "node:util";
 import { asEntries, asHandle, asHandles, handleOf, idOf, type Data } from "../data.ts";
-import type { Link } from "../model/fields.ts";
-import { linksIn } from "../model/kinds.ts";
+import { linksIn, type Link } from "../model/links.ts";
 import { reachable } from "../model/rules.ts";
 import { childrenOf, parentsOf } from "../model/summaries.ts";
 import { Lifespans } from "../privacy/alive.ts";
