@@ -13,11 +13,14 @@ function treeWithUndatedFamily() {
       parent_family_list: ["roes"],
       address_list: [{ street: "secret street" }],
       note_list: ["own"],
+      tag_list: ["todo"],
+      primary_name: { first_name: "Kim", nick: "secret", surname_list: [{ surname: "Roe" }] },
     }),
   );
   tree.families.push({
     handle: "roes",
     gramps_id: "F0003",
+    type: "Civil Union",
     father_handle: "pat",
     mother_handle: "sam",
     child_ref_list: [{ ref: "kim", note_list: ["link"] }],
@@ -41,12 +44,13 @@ describe("a change by which undated people count as dead", () => {
     const { ok, call, snapshot } = await connectToUndated();
     const before = snapshot();
     const answers = [await ok(tool, args)];
-    expect(answers[0]).toMatch(/now count as dead.*marked private/);
+    expect(answers[0]).toMatch(/would count as dead.*"May be alive"/);
     for (const handle of ["I0001", "I0007", "I0008", "I0009"])
       answers.push((await call("get_person_extended", { handle })).text);
     answers.push(await ok("get_family_extended", { handle: "F0003" }));
     for (const kind of ["event", "note"]) answers.push(await ok("list_objects", { kind }));
     expect(answers.join("\n")).not.toMatch(/secret/);
+    expect(await ok("get_person", { handle: "I0009" })).not.toMatch(/Gender|Tags|Civil Union/);
     await ok("undo");
     expect(snapshot()).toEqual(before);
   });
@@ -65,11 +69,40 @@ describe("a change by which undated people count as dead", () => {
     );
   });
 
-  test("marks nothing of someone who has no details, or whom the model added", async () => {
+  test("keeps them hidden until they have a date of their own, or the user deletes the attribute", async () => {
+    const { ok, other, stored } = await connectToUndated();
+    await ok("update_family", { handle: "F0001", add_children: ["I0007"] });
+    await ok("update_person", { handle: "I0009", attributes: [] });
+    expect(stored("I0009").attribute_list).toMatchObject([{ type: { string: "May be alive" }, private: true }]);
+
+    await ok("add_event_to_person", { handle: "I0007", type: "Death", date: "1900" });
+    expect(await ok("get_person", { handle: "I0007" })).toMatch("secret.example");
+    await other("PUT", "/people/kim", { ...(await other("GET", "/people/kim")).body, attribute_list: [] });
+    expect(await ok("get_person", { handle: "I0009" })).toMatch("secret street");
+  });
+
+  test("keeps them hidden if it is undone after another change that makes them count as dead", async () => {
+    const { ok } = await connectToUndated();
+    await ok("update_family", { handle: "F0001", add_children: ["I0007"] });
+    await ok("create_event", { gramps_id: "X", type: "Marriage", date: "1800" });
+    await ok("update_family", { handle: "F0003", add_events: ["X"] });
+    expect(await ok("undo", { change: 1 })).toMatch(/would count as dead/);
+    expect(await ok("get_person_extended", { handle: "I0007" })).not.toMatch(/secret/);
+  });
+
+  test("marks nobody whom the model added", async () => {
     const { ok, stored } = await connectToUndated();
     await ok("create_person", { name: "New Hale", attributes: ["Occupation: Dyer"] });
-    const answer = await ok("update_family", { handle: "F0001", add_children: ["I0006", "I0000"] });
-    expect(answer).not.toMatch(/marked private/);
+    expect(await ok("update_family", { handle: "F0001", add_children: ["I0000"] })).not.toMatch(/count as dead/);
     expect(stored("I0000").attribute_list).toMatchObject([{ private: false }]);
+  });
+
+  test("marks nobody if it is the undo of a change by which they counted as alive", async () => {
+    const { ok, snapshot } = await connectToUndated();
+    const before = snapshot();
+    await ok("update_event", { handle: "E0001", date: "2000" });
+    expect(await ok("get_person", { handle: "I0002" })).toMatch("may be alive");
+    await ok("undo");
+    expect(snapshot()).toEqual(before);
   });
 });

@@ -52,6 +52,7 @@ export class FileBackend implements Backend {
     const { loadTreeFile } = await import("./tree-file.ts");
     let deadline: number | undefined;
     for (;;) {
+      const isLastAttempt = deadline !== undefined && performance.now() > deadline;
       const path = locate(this.#settings);
       const { stamp, isBeingSaved, unsettledMs } = versionOf(path);
       await sleep(isBeingSaved ? 100 : unsettledMs);
@@ -66,7 +67,7 @@ export class FileBackend implements Backend {
         }
       }
       deadline ??= performance.now() + SAVE_TIMEOUT_MS;
-      if (performance.now() > deadline) {
+      if (isLastAttempt) {
         const fix = "Try again when it has finished. If Gramps is not running, open the tree in it once, and close it.";
         throw new ToolError(`Gramps is in the middle of saving ${path}. ${fix}`);
       }

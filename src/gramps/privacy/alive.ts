@@ -1,6 +1,6 @@
 // Whether a person is probably alive, by the rule of Gramps 6 with its default settings. The first of these that gives
 // a date decides: their own events, their parents and siblings, a partner, descendants, ancestors, a partner's wider
-// family. Someone with no such date is taken to be alive.
+// family. Someone with no such date is taken to be alive. Unlike in Gramps, an attribute can overrule the relatives' dates.
 import { getOrCreate } from "../collections.ts";
 import { asData, asEntries, asHandle, asHandles, asNumber, handleOf, type Data } from "../data.ts";
 import { daysOf, modifiers, qualities, toGregorian } from "../dates/date.ts";
@@ -14,6 +14,9 @@ const GENERATION = 20;
 const MIN_GENERATION = 13;
 /** How many years later than it says a date may be if it is "about", "after" or estimated. */
 const VAGUENESS = 50;
+
+/** The type of the attribute by which a person counts as alive, until their own birth or death is recorded. */
+export const MAY_BE_ALIVE = "May be alive";
 
 const birthStandIns = new Set(["Baptism", "Christening", "Stillbirth"]);
 const deathStandIns = new Set(["Burial", "Cremation", "Cause Of Death", "Probate", "Stillbirth"]);
@@ -49,6 +52,15 @@ function periodOf(event: Data | undefined): Period | undefined {
   return { year: toGregorian(days.first)[0], end: toYears(end), margin: isVague ? VAGUENESS : 0 };
 }
 
+/** Whether only a person's relatives can say when they lived. */
+export function isUndated({ birth, hasDied }: Vitals): boolean {
+  return !birth && !hasDied;
+}
+
+export function isMarkedAlive(person: Data): boolean {
+  return asEntries(person["attribute_list"]).some(({ type }) => typeName(type) === MAY_BE_ALIVE);
+}
+
 /** Judges people by all that a tree holds, whether it is private or not. */
 export class Lifespans {
   readonly #tree: Pick<View, "get">;
@@ -60,7 +72,9 @@ export class Lifespans {
 
   async isProbablyAlive(person: Data): Promise<boolean> {
     const now = toYears(Date.now() / 86_400_000 + 2_440_587.5);
-    const { death, hasDied } = await this.vitalsOf(person);
+    const vitals = await this.vitalsOf(person);
+    if (isUndated(vitals) && isMarkedAlive(person)) return true;
+    const { death, hasDied } = vitals;
     if (death && death.year > new Date().getFullYear()) return true;
     // Gramps waits for the end of a death's year or margin. An exact year or month of death is taken as past here.
     if (death) return death.margin > 0 && now < death.end + death.margin;

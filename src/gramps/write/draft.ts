@@ -168,7 +168,7 @@ export class Draft implements Edit {
 
   /** A draft that only adds can use a simpler endpoint, which assigns IDs itself and which a contributor may use. */
   get isOnlyAdding(): boolean {
-    return !this.isUndo && [...this.#changes.values()].every(({ old }) => !old);
+    return !this.isUndo && this.opened.every(({ old }) => !old);
   }
 
   /** Throws if a change of this many records is too large to be saved. */
@@ -181,13 +181,13 @@ export class Draft implements Edit {
   /** Applies each kind's rule, refuses what would damage the tree, and gives what is then to be written. */
   async finish(): Promise<Change[]> {
     const isReal = ({ old, now }: Change): boolean => !isDeepStrictEqual(old, now);
-    if (!this.isOwnUndo) await keepHidden(this, [...this.#changes.values()].filter(isReal));
+    if (!this.isOwnUndo) await keepHidden(this, this.opened.filter(isReal));
     for (const change of this.#changes.values()) {
       if (change.now && isReal(change)) await change.kind.rule?.(change.now, change.old ?? {}, this);
     }
     // This comes after the rules, since they add a person's side of a link and choose their birth and death.
-    if (!this.isOwnUndo) await keepUndatedHidden(this, this.opened.filter(isReal));
-    const changes = [...this.#changes.values()].filter(isReal);
+    await keepUndatedHidden(this, this.opened.filter(isReal));
+    const changes = this.opened.filter(isReal);
     for (const { now } of changes) JSON.stringify(now, refuseBrokenText);
     await Promise.all(changes.map((change) => this.#checkLinks(change)));
     for (const kind of kinds) await this.#assignIds(kind, changes);

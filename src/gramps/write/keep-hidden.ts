@@ -7,14 +7,17 @@ import { ownedKinds, type Records } from "../privacy/privacy.ts";
 import type { Reader } from "../read/reader.ts";
 import type { Change } from "./changes.ts";
 
-export interface Draft extends Edit {
+/** The part of a `Draft` that is needed to keep hidden details hidden. */
+export interface PendingChanges extends Edit {
   readonly view: Reader;
   readonly shown: Reader;
+  readonly isOwnUndo: boolean;
   isDeleted(link: Link): boolean;
+  wasAddedByModel(handle: string): boolean;
 }
 
 /** Marks as private each hidden record that the changes take from an owner, and that would then be shown. */
-export async function keepHidden(draft: Draft, changes: readonly Change[]): Promise<void> {
+export async function keepHidden(draft: PendingChanges, changes: readonly Change[]): Promise<void> {
   if (!draft.shown.privacy) return;
   const released: Link[] = [];
   const marked: Data[] = [];
@@ -34,7 +37,11 @@ export async function keepHidden(draft: Draft, changes: readonly Change[]): Prom
 }
 
 /** Marks as private those of some records that are hidden now and would be shown after the changes. Returns them. */
-export async function markUncovered(draft: Draft, changes: readonly Change[], links: readonly Link[]): Promise<Link[]> {
+async function markUncovered(
+  draft: PendingChanges,
+  changes: readonly Change[],
+  links: readonly Link[],
+): Promise<Link[]> {
   const { shown, view } = draft;
   const after = shown.privacy!.over(treeAfter(draft, changes));
   const candidates = links.filter((link) => ownedKinds.has(link.kind) && !draft.isDeleted(link));
@@ -53,14 +60,14 @@ export async function markUncovered(draft: Draft, changes: readonly Change[], li
 }
 
 /** Whether a family that showed only its members would now show its details. */
-async function losesHiddenParents({ shown }: Draft, old: Data, now: Data): Promise<boolean> {
+async function losesHiddenParents({ shown }: PendingChanges, old: Data, now: Data): Promise<boolean> {
   if (parentsOf(old).join() === parentsOf(now).join()) return false;
   const isOpen = (family: Data): Promise<boolean> => shown.privacy!.isOpen("family", family);
   return !(await isOpen(old)) && isOpen(now);
 }
 
 /** Returns the tree as it will be once the changes are saved. */
-export function treeAfter(draft: Draft, changes: readonly Change[]): Records {
+export function treeAfter(draft: PendingChanges, changes: readonly Change[]): Records {
   const changed = new Map(changes.map((change) => [keyOf({ kind: change.kind.name, handle: change.handle }), change]));
   const newUsers = new Map<string, Link[]>();
   for (const { kind, handle, now } of changes) {
