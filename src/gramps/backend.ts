@@ -1,7 +1,6 @@
 // Where a tree is kept: on a Gramps Web server (`api/`), or in a file (`file/`). The read tools know only what is here.
-import type { Data } from "./data.ts";
+import type { Data, Link } from "./data.ts";
 import type { Kind, RecordWithKind } from "./model/kinds.ts";
-import type { Link } from "./model/links.ts";
 import type { Settings } from "./settings.ts";
 
 export interface Backend {

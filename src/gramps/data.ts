@@ -4,6 +4,15 @@
 /** A Gramps object, or a part of one. */
 export type Data = Record<string, unknown>;
 
+/** A reference to a record. */
+export interface Link {
+  readonly kind: string;
+  readonly handle: string;
+}
+
+/** The records of one kind, by their handles. */
+export type Table = ReadonlyMap<string, Data>;
+
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -53,6 +62,10 @@ export function asHandles(value: unknown): string[] {
 
 export function handleOf(record: Data): string {
   return asText(record["handle"]);
+}
+
+export function toTable(records: readonly Data[]): Map<string, Data> {
+  return new Map(records.map((record) => [handleOf(record), record]));
 }
 
 /** What a person would call a record by: its Gramps ID, or its handle if it has none. */

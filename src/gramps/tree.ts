@@ -1,6 +1,7 @@
 import { Api } from "./api/api.ts";
 import { ServerTree } from "./api/server-tree.ts";
 import type { Backend, WholeTree } from "./backend.ts";
+import { getOrCreate } from "./collections.ts";
 import { demoBackend } from "./demo/demo-backend.ts";
 import { FileBackend } from "./file/file-backend.ts";
 import { Reader } from "./read/reader.ts";
@@ -31,11 +32,8 @@ export class Tree {
   /** Returns a reader of what the model may see, for one call. */
   reader(): Reader {
     const whole = this.#backend.open();
-    if (!this.#readers.has(whole)) {
-      // What the model has seen matters only to a later write.
-      const onShow = this.settings.readOnly ? undefined : this.seen.noteRead.bind(this.seen);
-      this.#readers.set(whole, new Reader(whole, { onShow }).shown);
-    }
-    return this.#readers.get(whole)!;
+    // What the model has seen matters only to a later write.
+    const onShow = this.settings.readOnly ? undefined : this.seen.noteRead.bind(this.seen);
+    return getOrCreate(this.#readers, whole, () => new Reader(whole, { onShow }).shown);
   }
 }

@@ -56,7 +56,7 @@ describe.skipIf(!hasSharedData)("in Gramps' example tree", () => {
     expect(shown.filter((text) => /undefined|\[object|NaN|missing or hidden/.test(text))).toEqual([]);
   });
 
-  test("an update of one field of any object changes that field alone", { timeout: 900_000 }, async () => {
+  test("an update of one field of any object changes that field alone", { timeout: 600_000 }, async () => {
     const { tree, api } = exampleTree();
     const client = await clientOf(gramps(login));
     const faults = [];

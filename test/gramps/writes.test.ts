@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { connect, isWrite, smallTree } from "./support/tree.ts";
+import { connect, isWrite, person, smallTree } from "./support/tree.ts";
 
 test.each([
   ["Anna Maria Berg", { first_name: "Anna Maria", surname_list: [{ surname: "Berg", prefix: "" }] }],
@@ -275,6 +275,15 @@ test("a write that gets no answer in time is not sent again", async () => {
   api.intercept = (request) => (isWrite(request) ? new Promise(() => vi.advanceTimersByTime(280_000)) : undefined);
   const result = await call("create_note", { text: "Once" }, { timeout: 600_000 });
   expect([result.text, writes().length]).toEqual([expect.stringMatching(/unknown whether.*too long/), 1]);
+});
+
+test("a duplicate is noticed among more people with its initials than one query returns", async () => {
+  const people = Array.from({ length: 1000 }, (_, index) => ({
+    ...person(`X${index}`, "Joe", "Stone", 1),
+    handle: `x${index}`,
+  }));
+  const { ok } = await connect({ tree: { people: [...people, person("I1", "John", "Smith", 1)] } });
+  expect(await ok("create_person", { name: "John Smith" })).toMatch(/duplicate[^]*I1 John Smith/);
 });
 
 test("a reference by an ID or a name that two records share is refused", async () => {

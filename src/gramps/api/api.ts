@@ -16,7 +16,8 @@ export class UnknownOutcome extends ToolError {
 
 /** The server indexes each record of a change before it answers, and a forced delete may touch many. */
 const WRITE_TIMEOUT_MS = 280_000;
-const MAX_ROWS = 1000;
+/** The most rows that one structured query returns. */
+export const MAX_ROWS = 1000;
 
 /** Some rows of a list, and the length of the whole list. */
 export type Page = { items: Data[]; total: number };

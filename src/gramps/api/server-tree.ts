@@ -10,10 +10,22 @@ import type {
   TreeFacts,
   WholeTree,
 } from "../backend.ts";
-import { asData, asEntries, asHandle, asHandles, asText, handleOf, idOf, type Data } from "../data.ts";
+import { getOrCreate } from "../collections.ts";
+import {
+  asData,
+  asEntries,
+  asHandle,
+  asHandles,
+  asText,
+  handleOf,
+  idOf,
+  toTable,
+  type Data,
+  type Link,
+} from "../data.ts";
 import { noThumbnail, tooLarge } from "../media/files.ts";
 import { findKind, kinds, type Kind } from "../model/kinds.ts";
-import { keyOf, type Link } from "../model/links.ts";
+import { keyOf } from "../model/links.ts";
 import { ownedKinds } from "../privacy/privacy.ts";
 import type { Settings } from "../settings.ts";
 import type { Api } from "./api.ts";
@@ -58,8 +70,7 @@ export class ServerTree implements WholeTree {
 
   get(kind: Kind, handle: string): Promise<Data | undefined> {
     const key = keyOf({ kind: kind.name, handle });
-    if (!this.#records.has(key)) this.#records.set(key, this.#joinBatch(kind, handle, this.#prefetchFor(kind)));
-    return this.#records.get(key)!;
+    return getOrCreate(this.#records, key, () => this.#joinBatch(kind, handle, this.#prefetchFor(kind)));
   }
 
   /** A record that the server fails on is left out, and does not take the others with it. */
@@ -103,8 +114,7 @@ export class ServerTree implements WholeTree {
   }
 
   scan(kind: Kind): Promise<Data[]> {
-    if (!this.#scans.has(kind)) this.#scans.set(kind, this.#fetchAll(kind));
-    return this.#scans.get(kind)!;
+    return getOrCreate(this.#scans, kind, () => this.#fetchAll(kind));
   }
 
   async #fetchAll(kind: Kind): Promise<Data[]> {
@@ -236,8 +246,7 @@ export class ServerTree implements WholeTree {
       const handles = new Set<string>();
       const loaded = nextTurn().then(async () => {
         this.#batches.delete(name);
-        const records = await this.load(kind, [...handles], prefetch);
-        return new Map(records.map((record) => [handleOf(record), record]));
+        return toTable(await this.load(kind, [...handles], prefetch));
       });
       batch = { handles, loaded };
       this.#batches.set(name, batch);

@@ -1,9 +1,8 @@
 // What the readers of the three forms of file have in common.
 import { getHeapStatistics } from "node:v8";
 import { ToolError } from "../../index.ts";
-import type { Data } from "../data.ts";
+import type { Data, Link } from "../data.ts";
 import { kinds } from "../model/kinds.ts";
-import type { Link } from "../model/links.ts";
 
 /** All that a file holds. The records have the form in which Gramps Web sends them. */
 export interface Contents {
@@ -64,7 +63,7 @@ export function tooLarge(path: string, limit: number, state: "" | " once it is u
   return new ToolError(`${path} is larger than ${size}${state}. Set GRAMPS_FILE_MAX_BYTES to allow more.`);
 }
 
-/** What a record takes in the indexes and in the privacy rule's decisions, as measured on the benchmark's tree. */
+/** What a record takes in the indexes and in the privacy rule's decisions, with a margin over the benchmark's tree. */
 export const BYTES_PER_RECORD = 1200;
 
 /** The rest of the heap is for the work of calls. */

@@ -1,7 +1,8 @@
 import type { HistoryPage, Paging, RecordPage, SearchPage, Thumbnail, TreeFacts, WholeTree } from "../backend.ts";
-import { asNumber, handleOf, type Data } from "../data.ts";
+import { getOrCreate } from "../collections.ts";
+import { asNumber, handleOf, type Data, type Link } from "../data.ts";
 import { kinds, type Kind } from "../model/kinds.ts";
-import type { Link } from "../model/links.ts";
+import { itemsOnPage } from "../read/pages.ts";
 import type { Settings } from "../settings.ts";
 import type { Contents } from "./contents.ts";
 import { TreeIndex } from "./tree-index.ts";
@@ -59,12 +60,12 @@ export class MemoryTree implements WholeTree {
   async page(kind: Kind, paging: Paging, sort = "gramps_id"): Promise<RecordPage | undefined> {
     const all = await this.scan(kind);
     const ordered = sort === "gramps_id" ? all : sort === "-gramps_id" && all.toReversed();
-    return ordered ? { records: pageIn(ordered, paging), total: all.length } : undefined;
+    return ordered ? { records: itemsOnPage(ordered, paging), total: all.length } : undefined;
   }
 
   async search(query: string, only: readonly Kind[], paging: Paging): Promise<SearchPage> {
     const hits = (await this.#index).search(query, only.length > 0 ? only : kinds);
-    return { hits: pageIn(hits, paging), total: hits.length };
+    return { hits: itemsOnPage(hits, paging), total: hits.length };
   }
 
   async about(): Promise<TreeFacts> {
@@ -88,15 +89,12 @@ export class MemoryTree implements WholeTree {
     const byTime = new Map<number, Data[]>();
     for (const kind of kinds) {
       for (const record of index.all(kind)) {
-        const seconds = asNumber(record["change"]);
-        if (!byTime.has(seconds)) byTime.set(seconds, []);
-        byTime.get(seconds)!.push({ type: "last change of", _class: kind.name, handle: handleOf(record) });
+        const item = { type: "last change of", _class: kind.name, handle: handleOf(record) };
+        getOrCreate(byTime, asNumber(record["change"]), (): Data[] => []).push(item);
       }
     }
-    const times = pageIn(
-      [...byTime.keys()].toSorted((one, other) => other - one),
-      paging,
-    );
+    const newestFirst = [...byTime.keys()].toSorted((one, other) => other - one);
+    const times = itemsOnPage(newestFirst, paging);
     const entries = times.map((seconds) => ({ description: "", user: "", seconds, items: byTime.get(seconds)! }));
     return { entries, total: byTime.size };
   }
@@ -108,8 +106,4 @@ export class MemoryTree implements WholeTree {
     const { makeThumbnail } = await import("../media/thumbnail.ts");
     return makeThumbnail(media, read, thumbnail, this.settings.media);
   }
-}
-
-function pageIn<Item>(items: readonly Item[], { page, pagesize }: Paging): Item[] {
-  return items.slice((page - 1) * pagesize, page * pagesize);
 }

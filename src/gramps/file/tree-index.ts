@@ -1,9 +1,9 @@
 import { ascending, getOrCreate } from "../collections.ts";
-import { asData, asList, asText, handleOf, isData, type Data } from "../data.ts";
+import { asData, asList, asText, handleOf, isData, type Data, type Link } from "../data.ts";
 import { kinds, type Kind, type RecordWithKind } from "../model/kinds.ts";
-import { kindReferredToBy, linkOfStyle, linksIn, type Link } from "../model/links.ts";
+import { kindReferredToBy, linkOfStyle, linksIn } from "../model/links.ts";
 import { nestedTypes, standardNames, typeLists, typeName, type TypeList } from "../model/types.ts";
-import { alternativesOf, phrasesOf, wordsOf } from "../read/search-query.ts";
+import { alternativesOf, phrasesOf, toSearchText } from "../read/search-query.ts";
 import type { Contents } from "./contents.ts";
 
 /** The look-ups on the contents of a file. Each index is built when it is first needed. */
@@ -117,7 +117,7 @@ function wordsIn(record: Data): string {
   visitTexts(record, "", (text, key) => {
     if (key !== "handle" && key !== "ref" && !kindReferredToBy(key)) texts.push(text);
   });
-  return wordsOf(texts.join(" "));
+  return toSearchText(texts.join(" "));
 }
 
 /** Calls `visit` for each member of an object, at any depth, that is a text and is not empty. */

@@ -5,7 +5,7 @@ import type { View } from "./fields.ts";
 import { vitalEvents } from "./summaries.ts";
 import { typeName } from "./types.ts";
 
-const MAX_AGE = 120;
+export const MAX_AGE = 120;
 const MIN_PARENT_AGE = 10;
 const MAX_MOTHER_AGE = 65;
 

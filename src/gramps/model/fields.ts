@@ -1,9 +1,8 @@
 // The fields of a record, or of a part of one, as a tool's arguments.
 import { isDeepStrictEqual } from "node:util";
 import { ToolError, z } from "../../index.ts";
-import { asData, asHandle, asList, isData, type Data } from "../data.ts";
+import { asData, asHandle, asList, isData, type Data, type Link } from "../data.ts";
 import { foldText, joined } from "../wording.ts";
-import type { Link } from "./links.ts";
 import type { TypeList } from "./types.ts";
 
 export interface Field {

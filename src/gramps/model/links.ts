@@ -1,11 +1,6 @@
 // The references from one record to another.
-import { asData, asHandle, asHandles, asText, isData, type Data } from "../data.ts";
+import { asData, asHandle, asHandles, asText, isData, type Data, type Link } from "../data.ts";
 import { findKind, kinds } from "./kinds.ts";
-
-export interface Link {
-  readonly kind: string;
-  readonly handle: string;
-}
 
 const kindByKey = new Map(kinds.flatMap(({ name, referredToBy }) => referredToBy.map((key) => [key, name])));
 

@@ -1,9 +1,7 @@
 // Matching places by what people call them.
-import { asData, asEntries, asHandles, asText, handleOf, idOf, type Data } from "../data.ts";
+import { asData, asEntries, asHandles, asText, handleOf, idOf, type Data, type Table } from "../data.ts";
 import { foldText } from "../wording.ts";
 import { placeNameOf } from "./summaries.ts";
-
-type Places = ReadonlyMap<string, Data>;
 
 const states = `AL Alabama,AK Alaska,AZ Arizona,AR Arkansas,CA California,CO Colorado,CT Connecticut,DE Delaware,
 DC District of Columbia,FL Florida,GA Georgia,HI Hawaii,ID Idaho,IL Illinois,IN Indiana,IA Iowa,KS Kansas,KY Kentucky,
@@ -27,7 +25,7 @@ function inFull(name: string): string {
 }
 
 /** Returns the places that names from the inside out, such as Leeds and England, may mean. */
-export function placesCalled(names: readonly string[], places: Places, mayBeShort = true): Data[] {
+export function placesCalled(names: readonly string[], places: Table, mayBeShort = true): Data[] {
   const [name = "", ...outer] = names;
   return [...places.values()].filter(
     (place) =>
@@ -44,12 +42,12 @@ export function isCalled(place: Data, name: string, mayBeShort = true): boolean 
   return [...names, place["title"]].some((each) => each && fold(asText(each)) === fold(name));
 }
 
-export function around(place: Data, places: Places): Data[] {
+export function around(place: Data, places: Table): Data[] {
   return asEntries(asHandles(place["placeref_list"]).map((handle) => places.get(handle)));
 }
 
 /** Whether the names are those of places around this one, in order. Levels may be left out. */
-export function liesIn(place: Data, names: readonly string[], places: Places, path: readonly Data[] = []): boolean {
+export function liesIn(place: Data, names: readonly string[], places: Table, path: readonly Data[] = []): boolean {
   if (names.length === 0) return true;
   return around(place, places).some((outer) => {
     if (path.includes(outer)) return false;

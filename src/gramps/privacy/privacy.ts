@@ -1,7 +1,7 @@
 // What the model may see of a tree. Every decision about that is made here, and nothing here knows where a tree is kept.
 import { getOrCreate } from "../collections.ts";
-import { asData, asEntries, asHandle, asHandles, asList, handleOf, isData, type Data } from "../data.ts";
-import { keyOf, kindReferredToBy, mayHoldLinks, type Link } from "../model/links.ts";
+import { asData, asEntries, asHandle, asHandles, asList, handleOf, isData, type Data, type Link } from "../data.ts";
+import { keyOf, kindReferredToBy, mayHoldLinks } from "../model/links.ts";
 import { parentsOf } from "../model/summaries.ts";
 import { isOwnRole } from "../model/types.ts";
 import type { PrivacyLevel } from "../settings.ts";

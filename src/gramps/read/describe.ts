@@ -1,7 +1,7 @@
-import { asHandle, asList, asText, handleOf, idOf, type Data } from "../data.ts";
+import { asHandle, asList, asText, handleOf, idOf, type Data, type Link } from "../data.ts";
 import type { Field, View } from "../model/fields.ts";
 import { kindOf, type Kind } from "../model/kinds.ts";
-import { keyOf, linksIn, type Link } from "../model/links.ts";
+import { keyOf, linksIn } from "../model/links.ts";
 import { reachable } from "../model/rules.ts";
 import { isOutline } from "../privacy/privacy.ts";
 import { bullets, capitalised, joined, someBullets } from "../wording.ts";

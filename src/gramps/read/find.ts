@@ -3,8 +3,9 @@ import type { Paging, Prefetch, SearchPage } from "../backend.ts";
 import { asText, handleOf, textsIn, type Data } from "../data.ts";
 import { kinds, type RecordWithKind, type Kind } from "../model/kinds.ts";
 import { didYouMean, excerpt, foldText, joined } from "../wording.ts";
+import { itemsOnPage } from "./pages.ts";
 import type { Reader } from "./reader.ts";
-import { alternativesOf, phrasesOf, toIndexQuery, wordsOf } from "./search-query.ts";
+import { alternativesOf, phrasesOf, toIndexQuery, toSearchText } from "./search-query.ts";
 
 const SEARCH_PAGE_SIZE = 500;
 const LIKE_A_HANDLE = /^[\w-]{16,}$/;
@@ -111,7 +112,7 @@ export async function search(
       total = found.total;
     }
   }
-  return { hits: [...hits.values()].slice((page - 1) * pagesize, page * pagesize), total: hits.size };
+  return { hits: itemsOnPage([...hits.values()], { page, pagesize }), total: hits.size };
 }
 
 /** Returns what is shown of a hit, if its texts and summary hold each of the quoted terms. */
@@ -119,6 +120,6 @@ async function shownMatch(reader: Reader, hit: RecordWithKind, terms: string): P
   const { kind } = hit;
   const record = await reader.get(kind.name, handleOf(hit.record));
   if (!record) return undefined;
-  const words = wordsOf([...textsIn(record), await kind.summary(record, reader)].join(" "));
+  const words = toSearchText([...textsIn(record), await kind.summary(record, reader)].join(" "));
   return phrasesOf(terms).every((phrase) => words.includes(phrase)) ? { kind, record } : undefined;
 }

@@ -1,5 +1,6 @@
 import { ToolError } from "../../index.ts";
 import type { Paging, RecordPage } from "../backend.ts";
+import { ascending } from "../collections.ts";
 import { asData, asHandle, asHandles, asNumber, asText, handleOf, type Data } from "../data.ts";
 import { daysOf, extentOf, modifiers, overlaps, sortValueOf, toGregorian } from "../dates/date.ts";
 import { parseDate } from "../dates/parse.ts";
@@ -7,9 +8,10 @@ import { kindOf, type Kind } from "../model/kinds.ts";
 import { primarySurname } from "../model/names.ts";
 import { parentsOf, vitalEvent } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
-import { bullets, didYouMean, foldText, joined } from "../wording.ts";
+import { didYouMean, foldText, joined } from "../wording.ts";
 import { find, hiddenRemark } from "./find.ts";
 import { evaluate, parseGql } from "./gql.ts";
+import { itemsOnPage, pageOf } from "./pages.ts";
 import type { Reader } from "./reader.ts";
 import { knownType } from "./tree-types.ts";
 
@@ -23,23 +25,8 @@ interface ListOptions extends Paging {
   gql?: string;
 }
 
-/** A page's lines, under a heading that says where in the whole they stand. */
-export function pageOf(
-  things: string,
-  lines: readonly string[],
-  total: number,
-  { page, pagesize }: Paging,
-  count = lines.length,
-): string {
-  if (lines.length === 0)
-    return total > 0 ? `There are ${total} ${things}, so page ${page} is empty.` : `No ${things}.`;
-  const first = (page - 1) * pagesize + 1;
-  const more = page * pagesize < total ? `Page ${page + 1} has more.` : "";
-  return joined("\n", `${first}–${first + count - 1} of ${total} ${things}:`, bullets(lines), more);
-}
-
 export async function list(reader: Reader, kind: Kind, options: ListOptions): Promise<string> {
-  const { page, pagesize, gql, type, tag, date } = options;
+  const { gql, type, tag, date } = options;
   const sort = options.sort && checkSort(kind, options.sort);
   // The server would sort by hidden values too.
   const isOrderSafe = !reader.privacy || !sort || /^-?gramps_id$/.test(sort);
@@ -52,7 +39,7 @@ export async function list(reader: Reader, kind: Kind, options: ListOptions): Pr
   const all = await reader.scan(kind);
   const passes = filter && (await evaluate(reader, kind, filter, all));
   const matches = all.filter((record, index) => passes?.[index] !== false && tests.every((test) => test(record)));
-  const records = (await sorted(reader, kind, matches, sort)).slice((page - 1) * pagesize, page * pagesize);
+  const records = itemsOnPage(await sorted(reader, kind, matches, sort), options);
   const lines = await Promise.all(records.map((record) => reader.line(kind, record)));
   return joined("\n", pageOf(kind.plural, lines, matches.length, options), hiddenRemark(reader));
 }
@@ -120,7 +107,7 @@ async function sorted(reader: Reader, kind: Kind, records: Data[], sort = ""): P
     const sign = key.startsWith("-") ? -1 : 1;
     const values = await Promise.all(ordered.map((record) => sortValue(reader, kind, record, key.replace("-", ""))));
     const rows = ordered.map((record, index) => ({ record, value: values[index]! }));
-    rows.sort((one, other) => sign * (one.value < other.value ? -1 : Number(one.value > other.value)));
+    rows.sort((one, other) => sign * ascending(one.value, other.value));
     ordered = rows.map(({ record }) => record);
   }
   return ordered;

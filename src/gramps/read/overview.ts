@@ -3,7 +3,7 @@ import { asText } from "../data.ts";
 import { findKind, kinds } from "../model/kinds.ts";
 import { joined, someBullets } from "../wording.ts";
 import { listLinks } from "./describe.ts";
-import { pageOf } from "./list.ts";
+import { pageOf } from "./pages.ts";
 import type { Reader } from "./reader.ts";
 
 export async function treeStats(reader: Reader): Promise<string> {

@@ -1,6 +1,26 @@
-// Pages of an answer that is one long text, such as a record with its evidence or an outline of descendants.
+// Pages of a list, and of an answer that is one long text, such as a record with its evidence.
 import { ToolError } from "../../index.ts";
-import { joined } from "../wording.ts";
+import type { Paging } from "../backend.ts";
+import { bullets, joined } from "../wording.ts";
+
+export function itemsOnPage<Item>(items: readonly Item[], { page, pagesize }: Paging): Item[] {
+  return items.slice((page - 1) * pagesize, page * pagesize);
+}
+
+/** A page's lines, under a heading that says where in the whole they stand. */
+export function pageOf(
+  things: string,
+  lines: readonly string[],
+  total: number,
+  { page, pagesize }: Paging,
+  count = lines.length,
+): string {
+  if (lines.length === 0)
+    return total > 0 ? `There are ${total} ${things}, so page ${page} is empty.` : `No ${things}.`;
+  const first = (page - 1) * pagesize + 1;
+  const more = page * pagesize < total ? `Page ${page + 1} has more.` : "";
+  return joined("\n", `${first}–${first + count - 1} of ${total} ${things}:`, bullets(lines), more);
+}
 
 // A page stays below the size at which the server cuts a tool's text, which is 50 KB or 2,000 lines.
 const PAGE_BYTES = 40_000;

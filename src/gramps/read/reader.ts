@@ -1,10 +1,10 @@
 import { ToolError } from "../../index.ts";
 import type { Prefetch, WholeTree } from "../backend.ts";
 import { getOrCreate } from "../collections.ts";
-import { asEntries, asText, handleOf, type Data } from "../data.ts";
+import { asEntries, asText, handleOf, toTable, type Data, type Link, type Table } from "../data.ts";
 import type { View } from "../model/fields.ts";
 import { kindOf, kinds, type Kind } from "../model/kinds.ts";
-import { keyOf, linksIn, type Link } from "../model/links.ts";
+import { keyOf, linksIn } from "../model/links.ts";
 import { Privacy } from "../privacy/privacy.ts";
 import type { Settings } from "../settings.ts";
 import { joined } from "../wording.ts";
@@ -31,7 +31,7 @@ export class Reader implements View {
   /** Undefined unless this reader hides anything. */
   readonly privacy: Privacy | undefined;
   readonly #remembered = new Map<string, Data>();
-  readonly #tables = new Map<string, Promise<ReadonlyMap<string, Data>>>();
+  readonly #tables = new Map<string, Promise<Table>>();
   #shown: Reader | undefined;
 
   constructor(tree: WholeTree, { onShow, shown }: ReaderOptions = {}, privacy?: Privacy) {
@@ -108,12 +108,8 @@ export class Reader implements View {
   }
 
   /** Returns every record of a kind by its handle, for work on the whole tree. The records must not be changed. */
-  table(kind: string): Promise<ReadonlyMap<string, Data>> {
-    return getOrCreate(this.#tables, kind, async () => {
-      const table = new Map<string, Data>();
-      for (const record of await this.scan(kindOf(kind))) table.set(handleOf(record), record);
-      return table;
-    });
+  table(kind: string): Promise<Table> {
+    return getOrCreate(this.#tables, kind, async () => toTable(await this.scan(kindOf(kind))));
   }
 
   named(kind: string): Promise<Data[]> {

@@ -22,13 +22,13 @@ export function alternativesOf(query: string): string[] {
 }
 
 /** Returns a text's words without their case and accents, with a space before and after each. */
-export function wordsOf(text: string): string {
+export function toSearchText(text: string): string {
   return ` ${(foldText(text).match(/[\p{L}\p{N}]+/gu) ?? []).join(" ")} `;
 }
 
-/** Returns what the `wordsOf` a text have to include, if the text is to match each of the terms. */
+/** Returns what a result of `toSearchText` has to include, if it is to match each of the terms. */
 export function phrasesOf(terms: string): string[] {
   return (terms.match(/"[^"]*"\*?/g) ?? []).map((term) =>
-    term.endsWith("*") ? wordsOf(term).trimEnd() : wordsOf(term),
+    term.endsWith("*") ? toSearchText(term).trimEnd() : toSearchText(term),
   );
 }

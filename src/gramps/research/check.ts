@@ -1,15 +1,27 @@
 // Finds the dates and links of a tree that cannot be right. It reads only what is shown, so a finding reveals nothing else.
 import type { Paging } from "../backend.ts";
-import { asData, asHandle, asHandles, asList, asNumber, asText, handleOf, idOf, type Data } from "../data.ts";
+import {
+  asData,
+  asHandle,
+  asHandles,
+  asList,
+  asNumber,
+  asText,
+  handleOf,
+  idOf,
+  type Data,
+  type Link,
+  type Table,
+} from "../data.ts";
 import { calendars, daysIn } from "../dates/calendars.ts";
 import { extentOf, formatDate, modifiers, today } from "../dates/date.ts";
 import { clashesOf } from "../model/clashes.ts";
 import { kinds } from "../model/kinds.ts";
-import { linksIn, type Link } from "../model/links.ts";
+import { linksIn } from "../model/links.ts";
 import { genders } from "../model/rules.ts";
 import { childrenOf, parentsOf } from "../model/summaries.ts";
 import { hiddenRemark } from "../read/find.ts";
-import { pageOf } from "../read/list.ts";
+import { itemsOnPage, pageOf } from "../read/pages.ts";
 import type { Reader } from "../read/reader.ts";
 import { joined } from "../wording.ts";
 
@@ -18,17 +30,14 @@ interface Finding extends Link {
   readonly problem: string;
 }
 
-type Table = ReadonlyMap<string, Data>;
-
 export async function checkTree(reader: Reader, only: "dates" | "links" | undefined, paging: Paging): Promise<string> {
   const findings = [
     ...(only === "dates" ? [] : await wrongLinks(reader)),
     ...(only === "links" ? [] : await wrongDates(reader)),
   ];
-  const start = (paging.page - 1) * paging.pagesize;
-  const lines = findings
-    .slice(start, start + paging.pagesize)
-    .map(async ({ kind, handle, problem }) => `${kind} ${await reader.label(kind, handle)}: ${problem}.`);
+  const lines = itemsOnPage(findings, paging).map(
+    async ({ kind, handle, problem }) => `${kind} ${await reader.label(kind, handle)}: ${problem}.`,
+  );
   return joined(
     "\n",
     pageOf("problems", await Promise.all(lines), findings.length, paging),
@@ -77,14 +86,14 @@ function flawOf(date: Data): string | undefined {
 async function wrongLinks(reader: Reader): Promise<Finding[]> {
   const tables = new Map<string, Table>();
   for (const { name } of kinds) tables.set(name, await reader.table(name));
-  const [people, families, places] = ["person", "family", "place"].map((kind) => tables.get(kind)!) as [
-    Table,
-    Table,
-    Table,
-  ];
+  const people = tables.get("person")!;
+  const families = tables.get("family")!;
+  const places = tables.get("place")!;
   const parentsOfPerson = (person: Data): string[] =>
     asHandles(person["parent_family_list"]).flatMap((family) => parentsOf(families.get(family) ?? {}));
-  const finding = (kind: string, problem: string) => (handle: string) => ({ kind, handle, problem });
+  const finding =
+    (kind: string, problem: string) =>
+    (handle: string): Finding => ({ kind, handle, problem });
   return [
     ...brokenReferences(tables),
     ...oneSidedLinks(people, families),
@@ -129,14 +138,11 @@ function* oneSidedLinks(people: Table, families: Table): Generator<Finding> {
       }
     }
     for (const [handle, person] of people) {
-      for (const family of asHandles(person[key]).filter(
-        (each) => families.has(each) && !listed.has(`${each} ${handle}`),
-      ))
-        yield {
-          kind: "person",
-          handle,
-          problem: `they are a ${role} in ${idOf(families.get(family)!)}, which does not list them`,
-        };
+      for (const family of asHandles(person[key])) {
+        if (!families.has(family) || listed.has(`${family} ${handle}`)) continue;
+        const problem = `they are a ${role} in ${idOf(families.get(family)!)}, which does not list them`;
+        yield { kind: "person", handle, problem };
+      }
     }
   }
 }

@@ -6,7 +6,7 @@ import type { Kind } from "../model/kinds.ts";
 import { parentsOf, placeNameOf } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
 import { find, hiddenRemark } from "../read/find.ts";
-import { pageOf } from "../read/list.ts";
+import { itemsOnPage, pageOf } from "../read/pages.ts";
 import type { Reader } from "../read/reader.ts";
 import { joined } from "../wording.ts";
 import { duplicatePeople, type Duplicates } from "./duplicate-people.ts";
@@ -65,8 +65,7 @@ export async function findDuplicates(
   const all = await duplicatesOf(reader, kind, only);
   const pairs = all.filter(({ records }) => !only || records.some((record) => handleOf(record) === only));
   pairs.sort((one, other) => other.score - one.score);
-  const start = (paging.page - 1) * paging.pagesize;
-  const lines = pairs.slice(start, start + paging.pagesize).map(async (pair) => {
+  const lines = itemsOnPage(pairs, paging).map(async (pair) => {
     const labels = await Promise.all(pair.records.map((record) => reader.line(kind, record)));
     return `${labels.join(" | ")}\n${pair.explain()}`;
   });

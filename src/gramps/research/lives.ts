@@ -1,6 +1,6 @@
 // What is shown of each person, gathered once for the tools that look at the whole tree.
 import { getOrCreate } from "../collections.ts";
-import { asData, asEntries, asHandle, asHandles, asList, asText, handleOf, type Data } from "../data.ts";
+import { asData, asEntries, asHandle, asHandles, asList, asText, toTable, type Data, type Table } from "../data.ts";
 import { extentOf, isRough, ROUGH_MARGIN, type Days } from "../dates/date.ts";
 import { kindOf } from "../model/kinds.ts";
 import { childrenOf } from "../model/summaries.ts";
@@ -39,7 +39,6 @@ export interface Life {
 }
 
 export type Lives = ReadonlyMap<string, Life>;
-type Table = ReadonlyMap<string, Data>;
 
 /** Reading everyone is quicker than reading more than this share of them, and their relatives, by their handles. */
 const MAX_NAMED_SHARE = 1 / 20;
@@ -70,7 +69,6 @@ export async function livesNamed(reader: Reader, test: (names: readonly Name[]) 
   const people = [...named, ...children];
   const families = await linkedFrom(people, "family", "family_list", "parent_family_list");
   const events = await linkedFrom([...people, ...families], "event", "event_ref_list");
-  const toTable = (records: readonly Data[]): Table => new Map(records.map((record) => [handleOf(record), record]));
   return gather(toTable(people), toTable(families), toTable(events));
 }
 

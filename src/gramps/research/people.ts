@@ -12,7 +12,8 @@ import { childrenOf, placeNameOf } from "../model/summaries.ts";
 import { typeLists, typeName } from "../model/types.ts";
 import { isOutline } from "../privacy/privacy.ts";
 import { hiddenRemark } from "../read/find.ts";
-import { dateTest, pageOf } from "../read/list.ts";
+import { dateTest } from "../read/list.ts";
+import { itemsOnPage, pageOf } from "../read/pages.ts";
 import type { Reader } from "../read/reader.ts";
 import { knownType } from "../read/tree-types.ts";
 import { didYouMean, joined, withRemarks } from "../wording.ts";
@@ -63,17 +64,14 @@ export async function findPeople(reader: Reader, query: PeopleQuery): Promise<st
     if (alive) matches.push({ life, name, event, isBySound: name !== exact, isDoubtful: alive === "perhaps" });
   }
 
-  const start = (query.page - 1) * query.pagesize;
-  const lines = inOrder(matches)
-    .slice(start, start + query.pagesize)
-    .map(async ({ life, name, event, isDoubtful }) => {
-      const line = withRemarks(
-        await reader.line(kindOf("person"), life.person),
-        name && name !== life.names[0] && `also named ${formatName(name.record)}`,
-        isDoubtful && `perhaps alive in ${year}`,
-      );
-      return joined(": ", line, event && (await reader.line(kindOf("event"), event)));
-    });
+  const lines = itemsOnPage(inOrder(matches), query).map(async ({ life, name, event, isDoubtful }) => {
+    const line = withRemarks(
+      await reader.line(kindOf("person"), life.person),
+      name && name !== life.names[0] && `also named ${formatName(name.record)}`,
+      isDoubtful && `perhaps alive in ${year}`,
+    );
+    return joined(": ", line, event && (await reader.line(kindOf("event"), event)));
+  });
   return joined(
     "\n",
     pageOf("people", await Promise.all(lines), matches.length, query),

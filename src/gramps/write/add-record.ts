@@ -2,6 +2,7 @@
 import { ToolError } from "../../index.ts";
 import { asHandles, asText, handleOf, idOf, type Data } from "../data.ts";
 import { daysOf, isCertain, toGregorian } from "../dates/date.ts";
+import { MAX_AGE } from "../model/clashes.ts";
 import { writeFields } from "../model/fields.ts";
 import { kindOf } from "../model/kinds.ts";
 import { genders } from "../model/rules.ts";
@@ -50,7 +51,6 @@ interface Context {
   readonly citations: readonly string[];
 }
 
-const MAX_AGE = 120;
 /** What may follow the number of an age, and how many of that unit make a year. */
 const AGE_UNITS: readonly [RegExp, number][] = [
   [/^(?:y(?:ears?|rs?)?\b.*|\d+\/\d+)?$/i, 1],

@@ -1,6 +1,6 @@
 import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
-import { asText, handleOf, isData, type Data } from "../data.ts";
+import { asText, handleOf, isData, toTable, type Data } from "../data.ts";
 import { findKind, type Kind } from "../model/kinds.ts";
 import { keyOf } from "../model/links.ts";
 import type { Reader } from "../read/reader.ts";
@@ -55,7 +55,7 @@ export async function loadStored(api: Api, reader: Reader, kind: Kind, handles: 
   const select = ["handle", ...[...keys].map((key) => ({ json_path: [key], as: key }))];
 
   const rows = await api.selectAmong(kind.plural, select, "handle", shown.map(handleOf));
-  const byHandle = new Map(rows.map((row) => [handleOf(row), row]));
+  const byHandle = toTable(rows);
   return shown.map((record) => {
     const row = byHandle.get(handleOf(record));
     if (!row) throw new Conflict(`a ${kind.name}`);

@@ -1,4 +1,5 @@
 // Warnings that a new record may be in the tree already.
+import { MAX_ROWS } from "../api/api.ts";
 import { asData, asEntries, asHandles, asText, handleOf, type Data } from "../data.ts";
 import { formatDate, sortValueOf, YEAR } from "../dates/date.ts";
 import { kindOf } from "../model/kinds.ts";
@@ -37,15 +38,22 @@ async function similarPeople({ api, shown, view }: Draft, person: Data): Promise
   const [given, surname] = namePartsOf(person);
   const isNamesake = (parts: readonly string[]): boolean => isAlike(parts[0]!, given) && isAlike(parts[1]!, surname);
   // The database knows of letter case in ASCII only, so any other letter is left open and compared here.
-  const startOf = (text: string): string => text && `${Array.from(text.normalize())[0]!.replace(/[^a-z]/iu, "_")}%`;
-  const where = [
-    { column: "surname", op: "like", value: startOf(surname) },
-    { column: "given_name", op: "like", value: startOf(given) },
-  ];
-  const { items } = await api.select("people", { select: ["handle", "given_name", "surname"], where });
+  const patternOf = (text: string): string => text.normalize().replace(/[^a-z]/giu, "_");
+  const startOf = (text: string): string => text && `${patternOf(text)[0]}%`;
+  const select = async (surnamePattern: string): Promise<Data[]> => {
+    const where = [
+      { column: "surname", op: "like", value: surnamePattern },
+      { column: "given_name", op: "like", value: startOf(given) },
+    ];
+    return (await api.select("people", { select: ["handle", "given_name", "surname"], where })).items;
+  };
+  const items = await select(startOf(surname));
+  // In a large tree, more people have these initials than one answer holds.
+  if (items.length === MAX_ROWS) items.push(...(await select(patternOf(surname))));
   const rows = items.filter((row) => isNamesake([asText(row["given_name"]).split(" ")[0]!, asText(row["surname"])]));
+  const people = await shown.all("person", [...new Set(rows.map(handleOf))]);
   // A row also matches by a name that is hidden.
-  const others = (await shown.all("person", rows.map(handleOf))).filter((other) => isNamesake(namePartsOf(other)));
+  const others = people.filter((other) => isNamesake(namePartsOf(other)));
 
   const [birth] = (await view.all("event", asHandles(person["event_ref_list"]))).filter(
     ({ type }) => typeName(type) === "Birth",

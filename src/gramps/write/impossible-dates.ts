@@ -1,5 +1,5 @@
 // Warnings of dates that cannot all be true. A source may really say so, which is why they are saved.
-import { asHandles, handleOf, idOf, type Data } from "../data.ts";
+import { asHandles, handleOf, idOf, type Data, type Link } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
 import { clashesOf } from "../model/clashes.ts";
 import { childrenOf, parentsOf } from "../model/summaries.ts";
@@ -31,7 +31,7 @@ export async function impossibleDates(tree: Reader, shown: Reader, changes: read
 /** Returns the events and the links of parent and child that are new or changed, and the people whom they concern. */
 async function affectedBy(tree: Reader, changes: readonly Change[]): Promise<{ touched: Set<string>; people: Data[] }> {
   const touched = new Set<string>();
-  const owners: { kind: string; handle: string }[] = [];
+  const owners: Link[] = [];
   const keysOf = (record: Data): string[] => [
     ...asHandles(record["event_ref_list"]),
     ...parentsOf(record).flatMap((parent) => childrenOf(record).map((child) => `${parent} ${child}`)),

@@ -1,7 +1,7 @@
 // A record can be hidden only because of whose it is. A change that takes away its owner must not reveal it.
-import { asEntries, asHandle, type Data } from "../data.ts";
+import { asEntries, asHandle, type Data, type Link } from "../data.ts";
 import type { Edit } from "../model/fields.ts";
-import { keyOf, linksIn, type Link } from "../model/links.ts";
+import { keyOf, linksIn } from "../model/links.ts";
 import { childrenOf, parentsOf } from "../model/summaries.ts";
 import { ownedKinds, type Records } from "../privacy/privacy.ts";
 import type { Reader } from "../read/reader.ts";

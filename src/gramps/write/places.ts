@@ -1,5 +1,5 @@
 import { ToolError } from "../../index.ts";
-import { handleOf, idOf, type Data } from "../data.ts";
+import { handleOf, idOf, toTable, type Data } from "../data.ts";
 import { kindOf } from "../model/kinds.ts";
 import { around, isCalled, liesIn, placesCalled } from "../model/place-names.ts";
 import { placeNameOf } from "../model/summaries.ts";
@@ -29,7 +29,7 @@ export class PlaceResolver {
       names.length === 1 ? await (isReference(names[0]!) ? find : lookUp)(view, kind, names[0]!) : undefined;
     if (named) return handleOf(named);
 
-    this.#places ??= new Map((await view.scan(kind)).map((place) => [handleOf(place), place]));
+    this.#places ??= toTable(await view.scan(kind));
     const handle = await this.#findOrAdd(names, this.#places);
     // The tree's only Paris may be the one in Tennessee.
     if (names.length === 1 && around(this.#places.get(handle)!, this.#places).length > 0) {

@@ -2,9 +2,9 @@ import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
 import { history } from "../api/history.ts";
 import type { HistoryEntry } from "../backend.ts";
-import { asData, asList, handleOf, idOf, type Data } from "../data.ts";
+import { asData, asList, idOf, toTable, type Data, type Link } from "../data.ts";
 import { kinds, type Kind } from "../model/kinds.ts";
-import { keyOf, type Link } from "../model/links.ts";
+import { keyOf } from "../model/links.ts";
 import { listLinks } from "../read/describe.ts";
 import { isSameStored, toChanges, type Change } from "./changes.ts";
 import type { Draft } from "./draft.ts";
@@ -60,7 +60,7 @@ async function planUndo(draft: Draft, number: number, force: boolean): Promise<v
   for (const kind of kinds) {
     const own = changes.filter((change) => change.kind === kind);
     const handles = own.map(({ handle }) => handle);
-    const current = new Map((await draft.open(kind.name, handles)).map((record) => [handleOf(record), record]));
+    const current = toTable(await draft.open(kind.name, handles));
     // Undoing a merge moves items back to the record that it restores. Those are neither lost nor uncovered.
     const restored = own.filter(({ now }) => !now).flatMap(({ old }) => Object.values(old!).flat());
     const isMovedBack = (item: unknown): boolean => restored.some((other) => isSameStored(item, other));
