@@ -35,6 +35,9 @@ const withoutUnicodeTables = {
 const withoutUnusedMethods = [
   withoutMethods("re2js", (owner, name) => {
     if (owner === "RE2JS") return !["constructor", "compile", "test"].includes(name);
+    // These print a compiled pattern for debugging, with a table of all printable characters.
+    if (/^(Regexp|Inst|Prog|Utils|Unicode|UnicodeTables)$/.test(owner))
+      return /^(toString|appendTo|escapeRunes?|isPrint|Print)$/.test(name);
     return owner === "RE2" && /^(find|replace|allMatches|pad|matchWithGroup|matchMachineInput|initTest)/.test(name);
   }),
   withoutMethods("lru-cache", (_, name) => /^(fetch|forceFetch|dump|load|info|unsafeExposeInternals)$/.test(name)),
