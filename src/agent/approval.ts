@@ -38,7 +38,7 @@ interface AskedCall {
 }
 
 /** The tool that a call needs consent for, with the arguments that it would get. */
-interface Guarded {
+interface GuardedCall {
   readonly subject: ApprovalSubject;
   readonly shown: object;
 }
@@ -92,7 +92,8 @@ export class FrameworkApprovals {
         // The same user may have been asked by an MCP client, and such a request names no call.
         const call = parseJson(request.details);
         if (!isAskedCall(call) || !isDenied(call)) continue;
-        if (await store.consents.takeAsked(request.id, request))
+        const wasOpen = await store.consents.takeAsked(request.id, request);
+        if (wasOpen)
           deps.audit?.({ event: "consent", kind: "tool", name: request.tool, outcome: "declined" }, requester);
       }
     } catch (error) {
@@ -127,7 +128,10 @@ export class FrameworkApprovals {
     return { owner, tool, digest: digest([owner, tool, fingerprint ?? null, message ?? null, call]) };
   }
 
-  async #ifGuarded<Result>(call: ModelCall, use: (guarded: Guarded) => Promise<Result>): Promise<Result | undefined> {
+  async #ifGuarded<Result>(
+    call: ModelCall,
+    use: (guarded: GuardedCall) => Promise<Result>,
+  ): Promise<Result | undefined> {
     try {
       const { args } = readArguments(call.input, this.#runtime.limits);
       const guarded = args && (await this.#findGuarded(this.#runtime.visibleTo(this.#principal).tool(call.name), args));
@@ -140,7 +144,7 @@ export class FrameworkApprovals {
     }
   }
 
-  async #findGuarded(tool: ListedTool | undefined, args: Record<string, unknown>): Promise<Guarded | undefined> {
+  async #findGuarded(tool: ListedTool | undefined, args: Record<string, unknown>): Promise<GuardedCall | undefined> {
     if (!tool || !(tool.entry.rules.consent || isForwarding(tool.entry))) return undefined;
     const { entry, restore } = tool;
     if (!hasScopes(this.#principal, entry)) return undefined;

@@ -11,7 +11,7 @@ import type { Change } from "../core/source.ts";
 import { givenAccounts, type GivenAccounts } from "../features/accounts/given.ts";
 import { tasksOf } from "../features/tasks/extension.ts";
 import type { Task } from "../features/tasks/queue/task.ts";
-import type { TaskCallOptions } from "../features/tasks/service.ts";
+import type { TaskCallOptions, TaskOutcome } from "../features/tasks/service.ts";
 import { taskOptionsOf } from "../features/tasks/stored-call.ts";
 import type { CallRequest } from "../runtime/call/request.ts";
 import type { ResourceResult } from "../runtime/call/resources.ts";
@@ -130,7 +130,10 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
   const caller = new Caller(runtime, principal, client);
   const tasks = tasksOf(runtime);
 
-  async function perform<Result>(responder: ScriptedResponder, start: (request: CallRequest) => Promise<Result>) {
+  async function perform<Result>(
+    responder: ScriptedResponder,
+    start: (request: CallRequest) => Promise<Result>,
+  ): Promise<Result> {
     const [settled] = await Promise.allSettled([caller.perform(responder, start)]);
     if (responder.mistake !== undefined) throw responder.mistake;
     if (settled.status === "rejected") throw settled.reason;
@@ -138,7 +141,12 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
   }
   const send = async <Result>(start: (request: CallRequest) => Promise<Result>, script: Script = {}): Promise<Result> =>
     overTheWire(await perform(new ScriptedResponder(script), start));
-  const callTool = (name: string, args: Record<string, unknown>, request: CallRequest, options: TaskCallOptions) =>
+  const callTool = (
+    name: string,
+    args: Record<string, unknown>,
+    request: CallRequest,
+    options: TaskCallOptions,
+  ): Promise<TaskOutcome> =>
     tracedCall(name, () => tasks.service.callTool(runtime.findTool(name, request), asReceived(args), request, options));
   const isTask = (name: string): boolean => taskOptionsOf(runtime.findTool(name, caller).entry) !== undefined;
 
@@ -157,7 +165,9 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
       let stopSkipping: (() => void) | undefined;
       const responder = new ScriptedResponder(script);
       const value = await perform(responder, (request) => {
-        const onTask = (task: Task): void => void (stopSkipping = skipSleeps(tasks, task));
+        const onTask = (task: Task): void => {
+          stopSkipping = skipSleeps(tasks, task);
+        };
         return callTool(name, args, request, { wait: Infinity, crashAfter: script.crashAfter, onTask });
       }).finally(() => stopSkipping?.());
       if (value.task) {
@@ -172,7 +182,9 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
       let task: TestTask | undefined;
       const responder = new ScriptedResponder(script);
       const value = await perform(responder, (request) => {
-        const onTask = (created: Task): void => void (task = driveTask(tasks, created, caller, responder, crashAfter));
+        const onTask = (created: Task): void => {
+          task = driveTask(tasks, created, caller, responder, crashAfter);
+        };
         return callTool(name, args, request, { wait: 0, crashAfter, onTask });
       });
       if (!task) throw new Error(`No task was started: ${toCallResult(value, responder).text}`, { cause: value.error });

@@ -100,12 +100,8 @@ export class ScriptedResponder implements Responder {
       throw new TypeError(`A script's "consent" must give true, false or "remember", not ${preview(verdict)}.`);
     }
     const scripted = getOwn(answers, key) as NonNullable<Script["answers"]>[string] | undefined;
-    const answer: unknown =
-      typeof scripted === "function"
-        ? await scripted({ key, message, form })
-        : Array.isArray(scripted)
-          ? scripted[turn]
-          : scripted;
+    const given: unknown = Array.isArray(scripted) ? scripted[turn] : scripted;
+    const answer = typeof scripted === "function" ? await scripted({ key, message, form }) : given;
     if (answer === undefined) {
       throw new Error(`No answer is scripted for "${key}" (${message}). Pass { answers: { ${key}: { … } } }.`);
     }

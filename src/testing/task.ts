@@ -91,18 +91,19 @@ export function driveTask(
   }
 
   async function skip(duration: Duration): Promise<TaskSnapshot> {
-    for (let left = toMilliseconds("The time to skip", duration); ;) {
+    let left = toMilliseconds("The time to skip", duration);
+    for (;;) {
       const { sleeps, questions } = await idle();
       const waits = [
         ...sleeps.map(({ name, until }) => ({ kind: "sleep" as const, name, until })),
         ...questions.map(({ key, until }) => ({ kind: "question" as const, name: key, until })),
       ].map((wait) => {
-        const id = `${wait.kind} ${wait.name}`;
-        return { ...wait, id, due: wait.until - Date.now() - (skipped.get(id) ?? 0) };
+        const key = `${wait.kind} ${wait.name}`;
+        return { ...wait, key, due: wait.until - Date.now() - (skipped.get(key) ?? 0) };
       });
       const [next] = waits.toSorted((a, b) => a.due - b.due);
       const passed = Math.max(Math.min(next?.due ?? 0, left), 0);
-      for (const { id } of waits) skipped.set(id, (skipped.get(id) ?? 0) + passed);
+      for (const { key } of waits) skipped.set(key, (skipped.get(key) ?? 0) + passed);
       if (!next || next.due > left) return settled();
       left -= passed;
       await tasks.queue.resolve(id, next, null);

@@ -155,7 +155,8 @@ async function* execute(tools: ModelTools, call: ModelCall, context: CallContext
     signal: context.abortSignal,
     takeApproval: tools.approvals.taker(call, isApproved(context)),
     onProgress(update) {
-      if (updates.push(update) > MAX_QUEUED_UPDATES) updates.shift();
+      updates.push(update);
+      if (updates.length > MAX_QUEUED_UPDATES) updates.shift();
       wake?.();
     },
   });
