@@ -126,6 +126,11 @@ export function propertyOf(node: Node, key: string): Node | undefined {
   return node.properties && Object.hasOwn(node.properties, key) ? node.properties[key] : undefined;
 }
 
+/** Returns the members of each union that a node has. */
+export function unionsOf({ anyOf, oneOf }: Node): (readonly Node[])[] {
+  return [anyOf, oneOf].filter((members) => members !== undefined);
+}
+
 /** Whether an object says outright that it takes keys besides its `properties`. Saying nothing does not count. */
 export function isOpen(node: Node): boolean {
   return Boolean(node.patternProperties ?? node.additionalProperties ?? node.unevaluatedProperties);

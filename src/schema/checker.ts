@@ -189,8 +189,7 @@ function onlyConstraints(node: MutableNode): Node {
 
 /** Decides by a node's type and constants alone, if it can. Compiling a node takes a thousand times as long. */
 function quickVerdict(node: Node, value: unknown): boolean | undefined {
-  const isOfType = (type: string): boolean => (type === "number" ? Number.isFinite(value) : hasType(value, type));
-  if (node.type !== undefined && !typesOf(node).some(isOfType)) return false;
+  if (node.type !== undefined && !typesOf(node).some((type) => hasType(value, type))) return false;
   const isContainer = typeof value === "object" && value !== null;
   if (!isContainer && constantsOf(node)?.includes(value) === false) return false;
   const isRead = (keyword: string): boolean =>

@@ -1,13 +1,13 @@
 // Decides whether a new schema can replace an old one. A change is safe only if that is proved, keyword by keyword.
 import { messageOf } from "../core/errors.ts";
 import { canonicalJson, isRecord, preview, type JsonSchema } from "../core/json.ts";
-import { isNever, isOpen, mapSubschemas, never, propertyOf, type Node } from "./bundle.ts";
+import { isNever, isOpen, mapSubschemas, never, propertyOf, unionsOf, type Node } from "./bundle.ts";
 import { checkerFor, type Checker } from "./checker.ts";
 import { constrains, keywordGroups, keywords, subschemas } from "./keywords.ts";
 import type { Side } from "./standard-schema.ts";
-import { constantsOf, reachableSchemas, typesOf } from "./tree.ts";
+import { allowsType, constantsOf, reachableSchemas } from "./tree.ts";
 import type { Validator } from "./validator.ts";
-import { getOrCreate, jsonTypeFor, sameJson, typeOf } from "./values.ts";
+import { getOrCreate, jsonTypeFor, pick, sameJson, typeOf } from "./values.ts";
 
 /** A reason why a change of schema is not safe. */
 export interface Incompatibility {
@@ -197,7 +197,6 @@ class Comparison {
         ? []
         : [undecided(`the schema around ${keyword} has changed`)];
     }
-    if (keyword.startsWith("$")) return [undecided(`${keyword} cannot be followed`)];
     const group = keywordGroups.find((names) => names.includes(keyword)) ?? [keyword];
     if (sent.some((own) => this.#isSame(pick(own, group), pick(node, group)))) return [];
     if (isImplied(sent, type, keyword, value)) return [];
@@ -270,7 +269,7 @@ class Comparison {
     const followed = new Set<string>();
     for (const [one, other] of pairs) {
       this.#step();
-      if (outline(one) !== outline(other) || "$dynamicRef" in one || "$recursiveRef" in one) return false;
+      if (outline(one) !== outline(other)) return false;
       const children = new Map(subschemas(other).map(([path, child]) => [path.join("/"), child]));
       for (const [path, child] of subschemas(one)) pairs.push([toNode(child), toNode(children.get(path.join("/")))]);
       const refs = `${one.$ref} ${other.$ref}`;
@@ -321,11 +320,7 @@ function isImplied(sent: readonly Node[], type: string, keyword: string, value: 
 
 /** Returns the nodes, and all that their references and `allOf` add to them. */
 function conjuncts({ definitions }: Checker, heads: readonly Node[]): Node[] {
-  return reachableSchemas(
-    heads,
-    (ref) => definitions.get(ref),
-    () => [],
-  );
+  return reachableSchemas(heads, (ref) => definitions.get(ref));
 }
 
 function fits(checker: Checker, node: Node, value: unknown): boolean {
@@ -348,22 +343,9 @@ function outline(node: Node): string {
   return outlines.get(node)!;
 }
 
-function pick(node: Node, names: readonly string[]): Node {
-  return Object.fromEntries(names.filter((name) => name in node).map((name) => [name, node[name]]));
-}
-
 function toNode(schema: Node | boolean | undefined): Node {
   if (schema === false) return never;
   return schema === true || schema === undefined ? ANYTHING : schema;
-}
-
-function unionsOf({ anyOf, oneOf }: Node): (readonly Node[])[] {
-  return [anyOf, oneOf].filter((members) => members !== undefined);
-}
-
-function allowsType(node: Node, type: string): boolean {
-  const types = typesOf(node);
-  return types.length === 0 || types.includes(type) || types.includes(jsonTypeFor(type));
 }
 
 function commonTypes(nodes: readonly Node[]): string[] {

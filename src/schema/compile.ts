@@ -1,5 +1,5 @@
 import { SetupError } from "../core/errors.ts";
-import type { Schema, StandardIssue, StandardResult } from "../core/infer.ts";
+import type { Schema, StandardIssue } from "../core/infer.ts";
 import { isRecord, toJsonData, type JsonSchema } from "../core/json.ts";
 import { hasInexactNumber, toNumeral } from "../core/numerals.ts";
 import { bundle } from "./bundle.ts";
@@ -9,13 +9,15 @@ import { MAX_ISSUES } from "./explain.ts";
 import { assertOnlyJsonSchema } from "./libraries.ts";
 import { readExactNumbers } from "./numbers.ts";
 import { patternsIn, syntaxFault } from "./patterns/json-schema.ts";
-import { guardedCheck, toJsonSchema, toStandard, type LibraryCheck, type Side } from "./standard-schema.ts";
+import { guardedCheck, toJsonSchema, toStandard, type Side } from "./standard-schema.ts";
 import { childOf, nonNullMember, propertiesOf, reachableSchemas, resolverFor } from "./tree.ts";
 import type { Validator } from "./validator.ts";
 import { getOrCreate } from "./values.ts";
+import type { LibraryCheck, LibraryResult } from "./zod/guarded-copy.ts";
+import type { StrippedKey } from "./zod/stripped-keys.ts";
 
 export type Checked<Value = unknown> =
-  | { readonly value: Value; readonly issues?: undefined }
+  | { readonly value: Value; readonly stripped?: readonly StrippedKey[]; readonly issues?: undefined }
   | { readonly issues: readonly Issue[] };
 
 /** Any kind of schema, reduced to what the rest of the code needs. */
@@ -53,13 +55,13 @@ export function compile(schema: Schema, side: Side, validator: Validator): Compi
   let library: LibraryCheck | undefined;
   function check(value: unknown): Checked | Promise<Checked> {
     library ??= guardedCheck(toStandard(schema)!, json, side, validator);
-    const result = library.validate(value);
+    const result = library(value);
     return result instanceof Promise ? result.then(toChecked) : toChecked(result);
   }
   return { json, check, misread: isCoercing && side === "input" ? misreadFinder(standard) : undefined };
 }
 
-function toChecked(result: StandardResult<unknown>): Checked {
+function toChecked(result: LibraryResult): Checked {
   return result.issues ? { issues: result.issues.slice(0, MAX_ISSUES + 1).map(toIssue) } : result;
 }
 

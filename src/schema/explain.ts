@@ -2,7 +2,7 @@ import { isRecord, preview, type JsonSchema } from "../core/json.ts";
 import type { Issue } from "./checker.ts";
 import { branches, constantsOf, propertiesOf, schemasAt, typesOf } from "./tree.ts";
 import { upgrade } from "./upgrade.ts";
-import { isSafeIntegerBound, nameOf, valueAt, type Path } from "./values.ts";
+import { isSafeIntegerBound, nameOf, valueAt, withArticle, type Path } from "./values.ts";
 
 /** A value with more issues than this is not repaired or explained in full. One message can hold a million. */
 export const MAX_ISSUES = 10_000;
@@ -77,5 +77,5 @@ function describeType(root: JsonSchema, schema: JsonSchema, type: string, nested
   if (items) notes.push(`each ${items}`);
   const keys = type === "object" ? Object.keys(propertiesOf(schema)) : [];
   if (keys.length > 0) notes.push(`with ${keys.slice(0, MAX_CONSTANTS).join(", ")}`);
-  return `${/^[aio]/.test(type) ? "an" : "a"} ${type}${notes.length > 0 ? ` (${notes.join(", ")})` : ""}`;
+  return `${withArticle(type)}${notes.length > 0 ? ` (${notes.join(", ")})` : ""}`;
 }

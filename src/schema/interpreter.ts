@@ -1,6 +1,6 @@
 // The validator for hosts that forbid code generation. It walks the schema for each value. Keywords are checked in
 // Ajv's order and reported in Ajv's words, so that a caller cannot tell which of the two has judged its arguments.
-import { getOwn, isRecord } from "../core/json.ts";
+import { getOwn } from "../core/json.ts";
 import { propertyOf, type Node } from "./bundle.ts";
 import { keywords } from "./keywords.ts";
 import {
@@ -11,7 +11,7 @@ import {
   type Validator,
   type Violation,
 } from "./validator.ts";
-import { sameJson } from "./values.ts";
+import { escapeStep, getOrCreate, hasType, sameJson } from "./values.ts";
 
 /** The formats of ajv-formats, by name. Each host loads that package in its own way. */
 type StockFormats = Readonly<Record<string, unknown>>;
@@ -25,10 +25,8 @@ export function createInterpreter(stock: StockFormats): Validator {
   return {
     createCompiler(given) {
       const tests = new Map<string, (text: string) => boolean>();
-      const testFor = (pattern: string): ((text: string) => boolean) => {
-        if (!tests.has(pattern)) tests.set(pattern, given.testFor(pattern));
-        return tests.get(pattern)!;
-      };
+      const testFor = (pattern: string): ((text: string) => boolean) =>
+        getOrCreate(tests, pattern, () => given.testFor(pattern));
       const options = { ...given, testFor, formats };
       return (node) => (value) => {
         const violations: Violation[] = [];
@@ -84,14 +82,14 @@ class Visit {
   run(): boolean {
     const value = this.#value;
     const types = [this.node.type ?? []].flat();
-    const isWrongType = types.length > 0 && !types.some((type) => isOfType(value, type));
+    const isWrongType = types.length > 0 && !types.some((type) => hasType(value, type));
     // A node of one type that has keywords for that type reports a wrong type in their place.
     const isTypeLate = isWrongType && types.length === 1 && hasKeywordsFor(this.node, types[0]!);
     const failType = (): void => this.fail("type", `must be ${types.join()}`);
     if (isWrongType && !isTypeLate) failType();
     this.#apply(anyRules, value);
     for (const [type, rules] of rulesByType) {
-      if (isOfType(value, type)) this.#apply(rules, value as never);
+      if (hasType(value, type)) this.#apply(rules, value as never);
       else if (isTypeLate && type === types[0] && !this.isOver) failType();
     }
     return this.#violations.length === this.#earlierViolations;
@@ -115,7 +113,7 @@ class Visit {
 
   /** Checks an item or a property. Without a `key`, the violations are reported for the visited value itself. */
   checkPart(node: Node, steps: string, part: unknown, key?: string | number): boolean {
-    const instancePath = key === undefined ? this.#instancePath : `${this.#instancePath}/${escapePointer(key)}`;
+    const instancePath = key === undefined ? this.#instancePath : `${this.#instancePath}/${escapeStep(key)}`;
     return new Visit(this.options, this.#violations, node, part, instancePath, `${this.#schemaPath}/${steps}`).run();
   }
 
@@ -292,13 +290,13 @@ const objectRules: Rules<JsonObject> = {
   },
   properties(visit, object, nodes: Record<string, Node>) {
     visit.each(presentIn(object, nodes), ([key, node]) =>
-      checkProperty(visit, object, key, node, `properties/${escapePointer(key)}`),
+      checkProperty(visit, object, key, node, `properties/${escapeStep(key)}`),
     );
   },
   patternProperties(visit, object, nodes: Record<string, Node>) {
     visit.each(Object.entries(nodes), ([pattern, node]) => {
       const keys = Object.keys(object).filter(visit.options.testFor(pattern));
-      visit.each(keys, (key) => checkProperty(visit, object, key, node, `patternProperties/${escapePointer(pattern)}`));
+      visit.each(keys, (key) => checkProperty(visit, object, key, node, `patternProperties/${escapeStep(pattern)}`));
     });
   },
   dependentRequired(visit, object, lists: Record<string, string[]>, keyword) {
@@ -311,7 +309,7 @@ const objectRules: Rules<JsonObject> = {
   },
   dependentSchemas(visit, object, nodes: Record<string, Node>) {
     visit.each(presentIn(object, nodes), ([key, node]) => {
-      const inner = visit.below(node, `dependentSchemas/${escapePointer(key)}`);
+      const inner = visit.below(node, `dependentSchemas/${escapeStep(key)}`);
       if (inner.run()) visit.adopt(inner);
     });
   },
@@ -329,22 +327,10 @@ const rulesByType = new Map<string, Rules<never>>([
   ["object", objectRules],
 ]);
 
-function isOfType(value: unknown, type: string): boolean {
-  if (type === "integer") return Number.isInteger(value);
-  if (type === "number") return Number.isFinite(value);
-  if (type === "array") return Array.isArray(value);
-  if (type === "object") return isRecord(value);
-  return type === "null" ? value === null : typeof value === type;
-}
-
 function hasKeywordsFor(node: Node, type: string): boolean {
   const rules = rulesByType.get(type) ?? {};
   const isArrayKeyword = (keyword: string): boolean => type === "array" && keywords.get(keyword)?.role === type;
   return Object.keys(node).some((keyword) => keyword in rules || isArrayKeyword(keyword));
-}
-
-function escapePointer(key: string | number): string {
-  return String(key).replaceAll("~", "~0").replaceAll("/", "~1");
 }
 
 function bound(operator: string, holds: (value: number, limit: number) => boolean): Rule<number> {

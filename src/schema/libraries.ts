@@ -84,8 +84,7 @@ export function notAField(name: string, field: unknown): SetupError {
 
 /** Refuses a schema that is neither plain data nor TypeBox's, which is JSON Schema. Standard Schemas never come here. */
 export function assertPlain(schema: unknown): void {
-  const library = libraryOf(schema);
-  if (library !== undefined && library !== "TypeBox") throw cannotDescribe(library);
+  if (isLibrarySchema(schema)) throw cannotDescribe(libraryOf(schema)!);
   if (isPlainObject(schema)) return;
   const found = typeof schema === "function" ? "a function" : `an instance of ${Object(schema).constructor.name}`;
   throw new SetupError(`Expected a schema, but got ${found}. ${USE_ZOD}`);
@@ -97,7 +96,7 @@ export function assertOnlyJsonSchema(root: JsonSchema): void {
   for (const [schema, path] of paths) {
     const library = libraryOf(schema);
     const where = path === "" ? "The schema" : `The JSON Schema at ${path}`;
-    if (library !== undefined && library !== "TypeBox") {
+    if (isLibrarySchema(schema)) {
       throw new SetupError(
         `${where} is a schema from ${library}. Write all of it as JSON Schema, or all of it with zod 4.`,
       );
@@ -153,7 +152,7 @@ export function assertJsonSchema(value: unknown): void {
   }
 }
 
-/** TypeBox's schemas are JSON Schema. */
+/** Whether a value is a library's schema, and not JSON Schema. TypeBox's schemas are JSON Schema. */
 function isLibrarySchema(value: unknown): boolean {
   const library = libraryOf(value);
   return library !== undefined && library !== "TypeBox";

@@ -1,5 +1,14 @@
 import type { JsonSchema } from "../core/json.ts";
-import { digitsOf, hasInexactNumber, isIntegerText, isUnsafe, keepsDigits, toNumeral } from "../core/numerals.ts";
+import {
+  digitsOf,
+  hasInexactNumber,
+  isContainer,
+  isIntegerText,
+  isUnsafe,
+  keepsDigits,
+  toNumeral,
+} from "../core/numerals.ts";
+import { mapValues } from "./bundle.ts";
 import type { Issue } from "./checker.ts";
 import { MAX_ISSUES } from "./explain.ts";
 import { branches, childOf, constantsOf, resolverFor, typesOf } from "./tree.ts";
@@ -20,29 +29,37 @@ export function readExactNumbers(
   given: unknown,
   relayed: boolean,
 ): { value: unknown; issues: Issue[] } {
-  const resolve = resolverFor(root);
   const issues: Issue[] = [];
+  // Another server's schema does not decide how a number is read.
+  const value = mapInexact(relayed ? {} : root, given, (number, schemas, path) => {
+    const digits = digitsOf(number);
+    const reading = readNumber(digits ?? knownDigits(number as number), schemas, relayed);
+    if (reading.problem === undefined) return reading.value;
+    if (issues.length <= MAX_ISSUES) issues.push({ path, message: reading.problem });
+    // The call is refused, and the check goes on only to find its other faults.
+    return Number(digits ?? number);
+  });
+  return { value, issues };
+}
 
-  function read(value: unknown, heads: readonly unknown[], path: Path): unknown {
+/** Replaces each `Numeral`, bigint and number above 2^53. `replace` also gets the schemas that may apply to it. */
+function mapInexact(
+  root: JsonSchema,
+  given: unknown,
+  replace: (number: unknown, schemas: readonly JsonSchema[], path: Path) => unknown,
+): unknown {
+  const resolve = resolverFor(root);
+  function visit(value: unknown, heads: readonly unknown[], path: Path): unknown {
     if (!hasInexactNumber(value)) return value;
-    const schemas = relayed ? [] : branches(root, heads, resolve);
-    const digits = digitsOf(value);
-    if (digits !== undefined || typeof value === "number") {
-      const reading = readNumber(digits ?? knownDigits(value as number), schemas, relayed);
-      if (reading.problem === undefined) return reading.value;
-      if (issues.length <= MAX_ISSUES) issues.push({ path, message: reading.problem });
-      // The call is refused, and the check goes on only to find its other faults.
-      return Number(digits ?? value);
-    }
-    const readPart = (part: unknown, step: string | number): unknown => {
+    const schemas = branches(root, heads, resolve);
+    if (!isContainer(value)) return replace(value, schemas, path);
+    const visitPart = (part: unknown, step: string | number): unknown => {
       const children = schemas.map((parent) => childOf(parent, step));
-      return read(part, children, [...path, step]);
+      return visit(part, children, [...path, step]);
     };
-    if (Array.isArray(value)) return value.map(readPart);
-    return Object.fromEntries(Object.entries(value as object).map(([key, part]) => [key, readPart(part, key)]));
+    return Array.isArray(value) ? value.map(visitPart) : mapValues(value as Record<string, unknown>, visitPart);
   }
-
-  return { value: read(given, [root], []), issues };
+  return visit(given, [root], []);
 }
 
 /**
@@ -82,23 +99,13 @@ function mayBeRounded(digits: string): boolean {
 
 /** Returns an issue for each number that a client may have rounded, where the schema asks for an integer. */
 export function findRoundedIntegers(root: JsonSchema, given: unknown): Issue[] {
-  const resolve = resolverFor(root);
-  const find = (value: unknown, heads: readonly unknown[], path: Path): Issue[] => {
-    if (!hasInexactNumber(value) || typeof value === "number") return [];
-    const schemas = branches(root, heads, resolve);
-    const digits = digitsOf(value);
-    if (digits !== undefined) {
-      const types = schemas.flatMap(typesOf);
-      const isInteger = types.includes("integer") && !types.includes("number");
-      return isInteger && mayBeRounded(digits) ? [{ path, message: SEND_QUOTED }] : [];
-    }
-    return Object.entries(value as object).flatMap(([key, part]) => {
-      const step = Array.isArray(value) ? Number(key) : key;
-      const children = schemas.map((parent) => childOf(parent, step));
-      return find(part, children, [...path, step]);
-    });
-  };
-  return find(given, [root], []).slice(0, MAX_ISSUES + 1);
+  const issues: Issue[] = [];
+  mapInexact(root, given, (number, schemas, path) => {
+    const types = schemas.flatMap(typesOf);
+    const isInteger = types.includes("integer") && !types.includes("number");
+    if (isInteger && mayBeRounded(digitsOf(number) ?? "")) issues.push({ path, message: SEND_QUOTED });
+  });
+  return issues.slice(0, MAX_ISSUES + 1);
 }
 
 /** The validator sees only the nearest double, so bounds are compared here, and constraints on exact digits refuse. */

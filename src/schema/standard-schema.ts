@@ -9,7 +9,7 @@ import { assertPlain, cannotDescribe, isStandard, libraryOf, notAField } from ".
 import { patternsIn, syntaxFault, toRegExp } from "./patterns/json-schema.ts";
 import { hasOverlongHost, LinearRegExp, mayBacktrack } from "./patterns/matcher.ts";
 import type { Validator } from "./validator.ts";
-import { guardedCopy } from "./zod/guarded-copy.ts";
+import { zodCheck, type LibraryCheck } from "./zod/guarded-copy.ts";
 import { listZod, type ZodVisitor } from "./zod/listing.ts";
 
 /** Whether a schema describes a value before its defaults and transforms are applied, or after. */
@@ -63,8 +63,6 @@ export function toJsonSchema(schema: StandardSchema, side: Side, observe?: ZodVi
   }
 }
 
-export type LibraryCheck = Pick<StandardSchema["~standard"], "validate">;
-
 interface ValibotAction {
   readonly type: string;
   requirement?: unknown;
@@ -77,15 +75,16 @@ const guardedActions = new WeakSet<ValibotAction>();
  * own engine, where one sentence can take hours, so this check guards each pattern.
  */
 export function guardedCheck(schema: StandardSchema, json: JsonSchema, side: Side, validator: Validator): LibraryCheck {
-  if (isZod(schema)) return guardedCopy(schema, side === "input")["~standard"];
+  if (isZod(schema)) return zodCheck(schema, side === "input");
   const api = schema["~standard"];
+  const check: LibraryCheck = (value) => api.validate(value);
   if (api.vendor === "valibot") {
     // The converter's hook is the only way to the actions of a schema that has been wrapped for it.
     const options = { target: "draft-2020-12", libraryOptions: { overrideAction: guardValibotAction } };
     api.jsonSchema![side](options);
-    return api;
+    return check;
   }
-  return side === "input" ? withPatternsFirst(api, json, validator) : api;
+  return side === "input" ? withPatternsFirst(check, json, validator) : check;
 }
 
 function guardValibotAction({ valibotAction: action }: { valibotAction: ValibotAction }): undefined {
@@ -99,13 +98,11 @@ function guardValibotAction({ valibotAction: action }: { valibotAction: ValibotA
 }
 
 /** Another library's patterns are out of reach, so a value that breaks a listed one is refused before they run. */
-function withPatternsFirst(api: LibraryCheck, json: JsonSchema, validator: Validator): LibraryCheck {
+function withPatternsFirst(check: LibraryCheck, json: JsonSchema, validator: Validator): LibraryCheck {
   const readable = [...patternsIn(bundle(json))].filter((pattern) => syntaxFault(pattern) === undefined);
-  if (!readable.some((pattern) => mayBacktrack(toRegExp(pattern)))) return api;
-  return {
-    validate(value) {
-      const issues = issuesIfCheckable(validator, json, value);
-      return issues.some(({ message }) => message.startsWith("must match pattern")) ? { issues } : api.validate(value);
-    },
+  if (!readable.some((pattern) => mayBacktrack(toRegExp(pattern)))) return check;
+  return (value) => {
+    const issues = issuesIfCheckable(validator, json, value);
+    return issues.some(({ message }) => message.startsWith("must match pattern")) ? { issues } : check(value);
   };
 }

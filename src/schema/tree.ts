@@ -1,5 +1,5 @@
 import { getOwn, isRecord, type JsonSchema } from "../core/json.ts";
-import { fromPointer, getOrCreate, parseJson, valueAt, type Path } from "./values.ts";
+import { fromPointer, getOrCreate, jsonTypeFor, parseJson, valueAt, type Path } from "./values.ts";
 
 /** Returns `schemas` and all that may apply to the same value, through references, combinators and conditions. */
 export function branches(root: JsonSchema, schemas: readonly unknown[], resolve = resolverFor(root)): JsonSchema[] {
@@ -13,7 +13,7 @@ export function branches(root: JsonSchema, schemas: readonly unknown[], resolve 
 export function reachableSchemas(
   heads: readonly unknown[],
   resolve: Resolve,
-  next: (schema: JsonSchema) => readonly unknown[],
+  next: (schema: JsonSchema) => readonly unknown[] = () => [],
 ): JsonSchema[] {
   const found = new Set<JsonSchema>(heads.filter(isRecord));
   for (const schema of found) {
@@ -46,6 +46,12 @@ export function typesOf(schema: JsonSchema): string[] {
   const { type } = schema;
   if (typeof type === "string") return [type];
   return Array.isArray(type) ? type.filter((name) => typeof name === "string") : [];
+}
+
+/** Whether a schema's `type` allows a type's values. A schema with no `type` allows all. */
+export function allowsType(schema: JsonSchema, type: string): boolean {
+  const types = typesOf(schema);
+  return types.length === 0 || types.includes(type) || types.includes(jsonTypeFor(type));
 }
 
 /** Returns a schema's `properties`, which are empty if the keyword is absent or malformed. */

@@ -1,8 +1,8 @@
 import { isRecord, type JsonSchema } from "../core/json.ts";
 import { isContainer } from "../core/numerals.ts";
 import { closest } from "../core/spelling.ts";
-import { bundle, isNever, mapValues, type Bundle, type Node } from "./bundle.ts";
-import { KeyIndex } from "./repair/alternatives.ts";
+import { bundle, isNever, mapValues, unionsOf, type Bundle, type Node } from "./bundle.ts";
+import { KeyIndex } from "./key-index.ts";
 import { constantsOf, propertiesOf, reachableSchemas, typesOf, type Resolve } from "./tree.ts";
 import { getOrCreate, jsonTypeFor, sizeOf, typeOf, valueAt, type Path } from "./values.ts";
 
@@ -108,7 +108,10 @@ export function wasStripped({ path, shapes }: UndeclaredKey, output: unknown, at
 export function guesser(value: object, names: ReadonlySet<string>): (key: string) => string | undefined {
   const absent = [...names].filter((name) => !Object.hasOwn(value, name));
   let guesses = 0;
-  return (key) => (guesses++ < MAX_GUESSES ? closest(key, absent) : undefined);
+  return (key) => {
+    guesses++;
+    return guesses <= MAX_GUESSES ? closest(key, absent) : undefined;
+  };
 }
 
 /** Unions within `allOf` multiply. Past this many combinations, one shape stands for all of them. */
@@ -241,7 +244,7 @@ class ShapeTable {
     ];
     for (let count = 1; pending.length > 0;) {
       const { heads, decided } = pending.pop()!;
-      const nodes = reachableSchemas(heads, this.#resolve, () => []) as Node[];
+      const nodes = reachableSchemas(heads, this.#resolve) as Node[];
       const union = nodes.flatMap(unionsOf).find((members) => !decided.has(members));
       if (union === undefined) {
         shapes.add(this.#shapeOf(nodes, [...conditional, ...nodes.flatMap(consequencesOf)]));
@@ -265,10 +268,6 @@ class ShapeTable {
   #keyOf(nodes: readonly Node[]): string {
     return nodes.map((node) => getOrCreate(this.#ids, node, () => this.#ids.size)).join();
   }
-}
-
-function unionsOf({ anyOf, oneOf }: Node): (readonly Node[])[] {
-  return [anyOf, oneOf].filter((members) => members !== undefined);
 }
 
 function consequencesOf(node: Node): Node[] {

@@ -16,8 +16,15 @@ export function jsonTypeFor(type: string): string {
   return type === "integer" ? "number" : type;
 }
 
+/** Whether a value is of a schema's type. NaN and Infinity are of none. */
 export function hasType(value: unknown, type: string): boolean {
-  return type === "integer" ? Number.isInteger(value) : typeOf(value) === type;
+  if (typeof value !== "number") return typeOf(value) === type;
+  return type === "integer" ? Number.isInteger(value) : type === "number" && Number.isFinite(value);
+}
+
+/** Returns a type as a message names it, such as `an array` or `null`. */
+export function withArticle(type: string): string {
+  return type === "null" ? type : `${/^[aeiou]/.test(type) ? "an" : "a"} ${type}`;
 }
 
 export function sameJson(a: unknown, b: unknown): boolean {
@@ -37,7 +44,24 @@ export function isOneOf(values: readonly unknown[]): (value: unknown) => boolean
   return (value) => all.has(value) || (typeof value === "object" && containers.some((other) => sameJson(value, other)));
 }
 
-export function distinct<T>(values: readonly T[]): T[] {
+/** Returns a copy of `record` with only those of `keys` that it has. */
+export function pick(record: Readonly<Record<string, unknown>>, keys: readonly string[]): Record<string, unknown> {
+  return Object.fromEntries(keys.filter((key) => Object.hasOwn(record, key)).map((key) => [key, record[key]]));
+}
+
+const MAX_JOINED = 50;
+
+/** Joins the first of some names for a message, and says how many more there are. */
+export function joinSome(names: ReadonlySet<string>, separator: string): string {
+  const shown: string[] = [];
+  for (const name of names) {
+    if (shown.length === MAX_JOINED) return `${shown.join(separator)} and ${names.size - MAX_JOINED} more`;
+    shown.push(name);
+  }
+  return shown.join(separator);
+}
+
+export function distinct<Value>(values: readonly Value[]): Value[] {
   return [...new Map(values.map((value) => [JSON.stringify(value), value])).values()];
 }
 
@@ -62,14 +86,14 @@ export function isSafeIntegerBound(keyword: string, value: unknown): boolean {
     : keyword === "maximum" && value >= Number.MAX_SAFE_INTEGER;
 }
 
-const maxDepth = 200;
-const maxValues = 200_000;
+const MAX_DEPTH = 200;
+const MAX_VALUES = 200_000;
 
 /**
  * How many JSON values `value` is made of; Infinity once that passes `limit` or they nest deeper than `depth`.
  * It stops there, so a value that contains itself, or shares its parts exponentially, is safe to measure.
  */
-export function sizeOf(value: unknown, limit = maxValues, depth = maxDepth): number {
+export function sizeOf(value: unknown, limit = MAX_VALUES, depth = MAX_DEPTH): number {
   if (typeof value !== "object" || value === null) return 1;
   if (depth === 0) return Infinity;
   let size = 1;
@@ -80,7 +104,7 @@ export function sizeOf(value: unknown, limit = maxValues, depth = maxDepth): num
   return size;
 }
 
-export const tooLarge = `The schema nests more than ${maxDepth} levels of JSON, expands to more than ${maxValues} values, or contains itself.`;
+export const tooLarge = `The schema nests more than ${MAX_DEPTH} levels of JSON, expands to more than ${MAX_VALUES} values, or contains itself.`;
 
 /** Refuses a schema that could not be walked quickly. Whatever runs after this may recurse freely. */
 export function assertSize(schema: unknown): void {
@@ -91,7 +115,12 @@ export function assertSize(schema: unknown): void {
 export type Path = readonly (string | number)[];
 
 export function toPointer(path: Path): string {
-  return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+  return path.map((step) => `/${escapeStep(step)}`).join("");
+}
+
+/** Escapes one step of a JSON Pointer. */
+export function escapeStep(step: string | number): string {
+  return String(step).replaceAll("~", "~0").replaceAll("/", "~1");
 }
 
 export function fromPointer(pointer: string): string[] {

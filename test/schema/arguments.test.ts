@@ -288,6 +288,133 @@ describe("undeclared keys in nested objects", () => {
     expect(await args.parse({ first: { colour: 1 }, second: {} })).toMatchObject({ dropped: ["first.colour"] });
   });
 
+  const both = { status: "a", colour: "red" };
+  const text = JSON.stringify(both);
+  const parsed = z.string().transform((json) => JSON.parse(json));
+  const long = z.object({ status: z.string(), colour: z.string().min(9) });
+  const slow = (schema) => schema.refine(async () => true);
+  const write = (schema, given): any => createArguments(schema, { repair: true, effect: "write" }).parse(given);
+
+  test.each<[string, any, unknown, string?]>([
+    ["text that a transform parses", parsed.pipe(filter), text],
+    ["text that is preprocessed", z.preprocess((it) => (typeof it === "string" ? JSON.parse(it) : it), filter), text],
+    ["a codec", z.codec(z.string(), filter, { decode: (json) => JSON.parse(json), encode: String }), text],
+    ["a list in text", parsed.pipe(z.array(filter)), `[{},${text}]`, "it[1].colour"],
+    [
+      "an asynchronous transform",
+      z
+        .string()
+        .transform(async (json) => JSON.parse(json))
+        .pipe(filter),
+      text,
+    ],
+    ["a record's pipe", z.record(z.string(), z.unknown()).pipe(filter), both],
+    ["a loose object's pipe", z.looseObject({}).pipe(filter), both],
+    ["an intersection in a pipe", parsed.pipe(filter.and(z.object({ n: z.int().optional() }))), text],
+    ["a union behind a transform", z.union([long, filter]).transform(({ status }) => [status]), both],
+    ["a member with a transform", z.union([long, filter.transform((kept) => ({ ...kept, n: 1 }))]), both],
+    ["an asynchronous union", z.union([slow(long), slow(filter)]).transform(Object.keys), both],
+    ["a member that does not wait", slow(z.union([slow(filter.loose()), filter])).transform(Object.keys), both],
+    ["text that repeats a key", parsed.pipe(filter), '{"colour":1,"colour":2}'],
+    ["a union in text", parsed.pipe(z.union([long, filter])), text],
+  ])("are not lost without a word in %s", async (_, it, given, name = "it.colour") => {
+    expect((await parse({ it }, { it: given })).dropped).toEqual([name]);
+    expect((await write({ it }, { it: given })).problem).toMatch(/^- it.*colour/);
+  });
+
+  test.each<[string, any, unknown]>([
+    [
+      "a transform adds it",
+      z
+        .string()
+        .transform((status) => ({ status, colour: "red" }))
+        .pipe(filter),
+      "colour",
+    ],
+    ["a transform renames it", parsed.transform(({ state }) => ({ status: state })).pipe(filter), '{"state":"a"}'],
+    ["the pipe's start declares it", z.object({ status: z.string(), colour: z.string() }).pipe(filter as any), both],
+    [
+      "only a check lacks it",
+      parsed.pipe(z.looseObject({}).check(z.property("a", z.union([filter])))),
+      `{"a":${text}}`,
+    ],
+    ["an intersection keeps it", parsed.pipe(filter.and(z.record(z.string(), z.string()))), text],
+    ["only a member that fails lacks it", parsed.pipe(z.union([filter.refine(() => false), filter.loose()])), text],
+    ["only a later member lacks it", parsed.pipe(z.union([slow(filter.loose()), slow(filter)])), text],
+  ])("are not reported if %s", async (_, it, given) => {
+    expect(await write({ it }, { it: given })).toMatchObject({ dropped: [] });
+  });
+
+  test("are the only keys that the tool does not get, in any nesting of objects, lists and unions", async () => {
+    const keys = fc.constantFrom("a", "b", "c");
+    let objects = 0;
+    const { schema, value } = fc.letrec<any>((tie) => ({
+      fields: fc.dictionary(
+        keys,
+        tie("schema").map((field) => field.optional()),
+        { minKeys: 1 },
+      ),
+      object: fc.oneof(tie("fields").map(z.object), tie("fields").map(z.looseObject)),
+      schema: fc.oneof(
+        { maxDepth: 2 },
+        fc.constant(z.any()),
+        tie("object"),
+        tie("object").map(z.array),
+        fc.tuple(tie("object"), tie("object")).map(([first, last]) => z.union([first.refine(({ a }) => !a), last])),
+      ),
+      value: fc
+        .dictionary(keys, fc.oneof({ maxDepth: 2 }, fc.constant(1), tie("value"), fc.tuple(tie("value"))))
+        .map((object) => ({ ...object, id: ++objects })),
+    }));
+    const lost = (given, kept, path) =>
+      Object.entries(typeof given === "object" ? given : {}).flatMap(([key, part]) => {
+        const name = Array.isArray(given) ? `${path}[${key}]` : `${path}.${key}`;
+        return key in kept ? lost(part, kept[key], name) : [name];
+      });
+    const outermost = (names) =>
+      names.filter((name) => !names.some((outer) => /^[.[]/.test(name.replace(outer, "")))).toSorted();
+    let losses = 0;
+    const property = fc.asyncProperty(schema, value, async (it: any, given) => {
+      const { success, data } = it.safeParse(given);
+      if (!success) return;
+      const names = lost(given, data, "it");
+      losses += names.length;
+      const plain = await parse({ it }, { it: given });
+      expect(plain.args).toEqual({ it: data });
+      expect(outermost(plain.dropped)).toEqual(names.toSorted());
+      const hidden = await parse({ it: it.transform((kept) => [[kept]]) }, { it: given });
+      expect(hidden.dropped).toEqual(expect.arrayContaining(names));
+      const inText = await parse({ it: parsed.pipe(it) }, { it: JSON.stringify(given) });
+      expect(inText.dropped.toSorted()).toEqual(names.toSorted());
+    });
+    await fc.assert(property, { seed: 1, numRuns: Number(process.env.RUNS ?? 200) });
+    expect(losses).toBeGreaterThan(10);
+  });
+
+  test("in text are named, with what was probably meant", async () => {
+    expect((await parse({ it: parsed.pipe(filter) }, { it: '{"staus":1,"older_thn":2}' })).problem).toBe(
+      '- it: got "{\\"staus\\":1,\\"older_thn\\":2}". It has the key "staus". No such key. Did you mean "status"? Allowed: a string.',
+    );
+  });
+
+  test("of calls that overlap are kept apart", async () => {
+    const args = argumentsOf({ it: slow(parsed).pipe(filter) });
+    const results: any[] = await Promise.all([text, "{}"].map(async (it) => args.parse({ it })));
+    expect(results.map(({ dropped }) => dropped)).toEqual([["it.colour"], []]);
+  });
+
+  test("are looked for in a recursive union without checking a part again for each member", async () => {
+    let checks = 0;
+    const kid = z.lazy(() => node).optional();
+    const member = (tag) => z.object({ kid, tag: z.string().refine((given) => ++checks > 0 && given === tag) });
+    const node = z.union([member("a"), member("b")]);
+    const given = Array.from({ length: 16 }).reduce((inner) => ({ kid: inner, tag: "b" }), { tag: "b" });
+    expect(await parse({ it: node }, { it: given })).toMatchObject({ dropped: [] });
+    expect(checks).toBeLessThan(200);
+    const deep = JSON.stringify(given).replace('{"tag":"b"}', '{"tag":"b","colour":1}');
+    expect((await parse({ it: parsed.pipe(node) }, { it: deep })).dropped).toEqual([`it${".kid".repeat(16)}.colour`]);
+  });
+
   test("are left alone where they are taken or handed on", async () => {
     const listed = { type: "object", properties: { status: {} } };
     for (const [schema, inner] of [

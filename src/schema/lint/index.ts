@@ -1,6 +1,6 @@
 import { getOwn } from "../../core/json.ts";
-import { byteLength } from "../../core/text.ts";
 import { unknownTarget } from "../dialects.ts";
+import { tokensOf } from "../lower/budget.ts";
 import { sizeOf, toPointer, type Path } from "../values.ts";
 import { toLintedTool, toolsIn, type LintedTool } from "./linted-tool.ts";
 import {
@@ -118,5 +118,5 @@ export function estimateTokens(tool: unknown): number {
     const value = getOwn(tool, field);
     return sizeOf(value) === Infinity ? undefined : value;
   });
-  return Math.ceil(byteLength(JSON.stringify({ name, description, input_schema: schema })) / 4);
+  return tokensOf({ name, description, input_schema: schema });
 }

@@ -19,6 +19,8 @@ export interface Context extends Simplified {
   spend(kind: "properties" | "enumValues", values: readonly unknown[]): boolean;
 }
 
+const MAX_STEPS = 50_000;
+
 /** With `keepsReferences`, nothing is inlined. */
 export function createContext(schema: JsonSchema, dialect: Dialect, keepsReferences = false): Context {
   const mentioned = new Set<string>();
@@ -35,7 +37,8 @@ export function createContext(schema: JsonSchema, dialect: Dialect, keepsReferen
     },
     step(cost = 1) {
       steps += cost;
-      if (steps > 50_000) throw new SetupError("The schema expands too far. Nest its unions and tuples less deeply.");
+      if (steps > MAX_STEPS)
+        throw new SetupError("The schema expands too far. Nest its unions and tuples less deeply.");
     },
     spend(kind, values) {
       const { budget } = dialect;
@@ -71,7 +74,7 @@ interface Simplified {
  * Rewrites a bundle in the few forms that every dialect starts from: references inlined unless they recur, `allOf`
  * merged, `oneOf` and lists of types as `anyOf`, `const` as `enum`, and no noise.
  */
-function simplify({ root, definitions }: Bundle, inlinedValues: number = inlining.values): Simplified {
+function simplify({ root, definitions }: Bundle, inlinedValues: number): Simplified {
   /** A node that is present but undefined is being simplified: a reference to it is recursive. */
   const done = new Map<Node, Node | undefined>();
   const tooLarge = new Set<Node>();

@@ -12,7 +12,7 @@ export type Mapping =
   | ObjectMapping
   | { readonly kind: "union"; readonly members: readonly LoweredNode[] };
 
-export interface ObjectMapping {
+interface ObjectMapping {
   readonly kind: "object";
   /** The fields, by the names under which they are listed. */
   readonly fields: ReadonlyMap<string, Field>;

@@ -1,6 +1,6 @@
 import { isNever, never, propertyOf, type MutableNode, type Node } from "../bundle.ts";
 import { constrains, keywordGroups, keywords } from "../keywords.ts";
-import { typesOf } from "../tree.ts";
+import { allowsType, typesOf } from "../tree.ts";
 import { addToGroup, assertSize, distinct, hasType, isOneOf, jsonTypeFor, sameJson, typeOf } from "../values.ts";
 
 // These functions intersect and unite simple nodes. A node is simple if it has at most one type, and has `anyOf` only
@@ -67,7 +67,7 @@ function combine(keyword: string, a: Node, b: Node): unknown {
     case "description":
       return joinNotes(a.description, b.description);
     case "type":
-      return [...new Set([...typesOf(a), ...typesOf(b)])].filter((type) => admits(a, type) && admits(b, type));
+      return [...new Set([...typesOf(a), ...typesOf(b)])].filter((type) => allowsType(a, type) && allowsType(b, type));
     case "enum":
       return a.enum!.filter(isOneOf(b.enum!));
     case "required":
@@ -91,11 +91,6 @@ function combine(keyword: string, a: Node, b: Node): unknown {
     default:
       return undefined;
   }
-}
-
-function admits(node: Node, type: string): boolean {
-  const types = typesOf(node);
-  return types.length === 0 || types.includes(type) || types.includes(jsonTypeFor(type));
 }
 
 /** Makes a node simple, given that its children are. */

@@ -19,7 +19,9 @@ export function legalNames(names: readonly string[], rule: NameRule): readonly s
     const readable = preferred.length <= rule.length && /^[ -~]+$/.test(name);
     let result = preferred;
     if (taken.has(preferred) || (!rule.pattern.test(name) && (!readable || counts.get(preferred)! > 1))) {
-      for (let salt = salts.get(name) ?? 0; counts.has(result) || taken.has(result); salts.set(name, ++salt)) {
+      while (counts.has(result) || taken.has(result)) {
+        const salt = salts.get(name) ?? 0;
+        salts.set(name, salt + 1);
         result = `${preferred.slice(0, rule.length - 7)}_${hash(`${name}${salt || ""}`)}`;
       }
     }

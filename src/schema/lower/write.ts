@@ -14,7 +14,7 @@ import { describeShape, phrase } from "./prose.ts";
 export function write(source: Node, context: Context, depth: number): LoweredNode {
   const { dialect } = context;
   context.step();
-  const node = dialect.typed ? withImpliedType(source) : source.$ref === undefined ? source : refer(source, context);
+  const node = dialect.typed ? withImpliedType(source) : refer(source, context);
   if (dialect.openApi && node.enum && !node.enum.every(isLabel)) return asChoice(node, context);
   if (dialect.typed && needsText(node, context, depth)) return asText(source, context);
   if (node.anyOf && !node.properties) return writeUnion(node, context, depth);
@@ -51,15 +51,17 @@ function needsText(node: Node, { dialect }: Context, depth: number): boolean {
   return node.enum !== undefined || depth + 1 >= (dialect.maxDepth ?? Infinity);
 }
 
-/** A reference that could not be inlined: kept if the dialect has them, and otherwise named in the description. */
-function refer({ $ref, ...rest }: Node, context: Context): Node {
+/** Writes a reference that could not be inlined. It stays if the dialect has them, and otherwise the description names it. */
+function refer(node: Node, context: Context): Node {
+  if (node.$ref === undefined) return node;
+  const { $ref, ...rest } = node;
   if (context.dialect.references) {
-    context.linked.add($ref!);
-    return { $ref: `#/$defs/${definitionName($ref!)}`, ...rest };
+    context.linked.add($ref);
+    return { $ref: `#/$defs/${definitionName($ref)}`, ...rest };
   }
   const types = typesAdmitted({ $ref }, context, new Set());
   const typed = types?.length === 1 && !rest.anyOf ? { type: types[0], ...rest } : rest;
-  return withNotes(typed, `Has the shape ${context.mention($ref!)}.`);
+  return withNotes(typed, `Has the shape ${context.mention($ref)}.`);
 }
 
 /**

@@ -134,8 +134,8 @@ function endOfNestedClass(source: string, start: number): number {
 
 export type Range = readonly [first: number, last: number];
 
-export const LAST_UNIT = 0xff_ff;
-export const LAST_CODE_POINT = 0x10_ff_ff;
+const LAST_UNIT = 0xff_ff;
+const LAST_CODE_POINT = 0x10_ff_ff;
 
 /** The basic plane is split so that the last high surrogate and the first low one are never read as a pair. */
 const BASIC_BLOCKS: readonly Range[] = [
@@ -165,7 +165,7 @@ export function rangesOf(set: string, flags: string): Range[] {
 }
 
 /** The characters up to `end` that are in none of `ranges`. */
-export function complement(ranges: readonly Range[], end: number): Range[] {
+function complement(ranges: readonly Range[], end: number): Range[] {
   const gaps: Range[] = [];
   let next = 0;
   for (const [first, last] of ranges) {

@@ -78,8 +78,10 @@ function approximating(checker: Checker): Checker {
   };
 }
 
+const MAX_DEPTH = 128;
+
 /** A value that nests too deeply, or whose repair runs out of steps, is left as it was given. */
 function attempt(context: RepairContext, value: unknown): Attempt {
-  const work = () => (nestsDeeperThan(value, 128) ? undefined : repairRoot(context, value));
+  const work = (): Attempt | undefined => (nestsDeeperThan(value, MAX_DEPTH) ? undefined : repairRoot(context, value));
   return context.checker.withBudget(value, work) ?? unrepaired(value);
 }

@@ -2,11 +2,11 @@ import { isRecord, preview } from "../../core/json.ts";
 import { digitsOf, isContainer } from "../../core/numerals.ts";
 import { never, type Node } from "../bundle.ts";
 import type { Checker, Issue } from "../checker.ts";
+import { KeyIndex } from "../key-index.ts";
 import { getOrCreate, sameJson, toPointer, typeOf, type Path } from "../values.ts";
 import {
   alternatives,
   constantsIn,
-  KeyIndex,
   mismatchIssue,
   missingKeyIssue,
   schemasForItem,

@@ -1,7 +1,19 @@
 import { z } from "zod";
+import type { StandardResult } from "../../core/infer.ts";
 import { hasOverlongHost, LinearRegExp } from "../patterns/matcher.ts";
 import { getOrCreate } from "../values.ts";
 import { readBigint, readDate, startsWithImpossibleDay } from "./json-forms.ts";
+import {
+  findStripped,
+  watchMember,
+  watchObject,
+  watchPipe,
+  watchRoot,
+  watchUnion,
+  type Run,
+  type StrippedKey,
+  type Visit,
+} from "./stripped-keys.ts";
 
 /** A schema or one of its checks, from any copy of zod 4. */
 interface ZodPart {
@@ -9,6 +21,7 @@ interface ZodPart {
     readonly def: Definition;
     readonly constr: new (def: Definition) => ZodPart;
     readonly propValues?: Readonly<Record<string, ReadonlySet<unknown>>>;
+    run: Run;
     pattern?: RegExp;
     check?: (payload: z.core.ParsePayload<string>) => unknown;
   };
@@ -16,8 +29,16 @@ interface ZodPart {
 
 type Definition = Readonly<Record<string, unknown>>;
 
-/** Where a value comes from: a caller's JSON, the author's own transform of that JSON, or a tool's result. */
-type Origin = "caller" | "transform" | "result";
+/**
+ * Where a value comes from: a caller's JSON, the author's own transform of that JSON, or a tool's result. `watched` is
+ * a caller's JSON within a union or at the start of a pipe, where the listed schema does not show which keys are kept.
+ */
+type Origin = "caller" | "watched" | "transform" | "result";
+
+/** What a library's check gives. Only zod's says which keys it has removed. */
+export type LibraryResult = StandardResult<unknown> & { readonly stripped?: readonly StrippedKey[] };
+
+export type LibraryCheck = (value: unknown) => LibraryResult | Promise<LibraryResult>;
 
 /** The members of a definition that hold other parts. */
 const CHILDREN =
@@ -26,11 +47,31 @@ const CHILDREN =
 const NOT_A_BIGINT = "Expected an integer. Send one above 2^53 as a string of digits.";
 const NOT_A_DATE = "Expected a real date, written as 2026-01-31, or with a time and zone as 2026-01-31T09:30:00Z.";
 
+/** Returns the check for a zod schema. */
+export function zodCheck(schema: z.core.$ZodType, isInput: boolean): LibraryCheck {
+  const copy = guardedCopy(asPart(schema), isInput);
+  if (!isInput || copy === asPart(schema)) return asSchema(copy)["~standard"].validate;
+  let latest: readonly Visit[] = [];
+  const root = withRun(
+    copy,
+    watchRoot(copy._zod.run, (visits) => (latest = visits)),
+  );
+  const { validate } = asSchema(root)["~standard"];
+  return (value) => {
+    // Even an asynchronous parse has started by the time that `validate` returns.
+    const result = validate(value);
+    const visits = latest;
+    const withStripped = (settled: StandardResult<unknown>): LibraryResult =>
+      settled.issues || visits.length === 0 ? settled : { ...settled, stripped: findStripped(value, visits) };
+    return result instanceof Promise ? result.then(withStripped) : withStripped(result);
+  };
+}
+
 /**
  * Returns the schema that is run in place of an author's. Its patterns take linear time, and for input it reads bigints
  * and dates from their JSON forms. The author's schema is never changed, and parts that need no change are shared.
  */
-export function guardedCopy(schema: z.core.$ZodType, isInput: boolean): z.ZodType {
+function guardedCopy(schema: ZodPart, isInput: boolean): ZodPart {
   const copies = new Map<Origin, Map<ZodPart, ZodPart | undefined>>();
 
   function copy(part: ZodPart, origin: Origin): ZodPart {
@@ -38,7 +79,8 @@ export function guardedCopy(schema: z.core.$ZodType, isInput: boolean): z.ZodTyp
     // A part that is present but undefined is still being copied, so it contains itself.
     if (known.has(part)) return known.get(part) ?? asPart(z.lazy(() => asSchema(known.get(part)!)));
     known.set(part, undefined);
-    const result = withJsonForms(withLinearPatterns(withCopiedChildren(part, origin)), origin);
+    const guarded = withJsonForms(withLinearPatterns(withCopiedChildren(part, origin)), origin);
+    const result = origin === "result" ? guarded : watched(guarded, part, origin);
     known.set(part, result);
     return result;
   }
@@ -54,7 +96,7 @@ export function guardedCopy(schema: z.core.$ZodType, isInput: boolean): z.ZodTyp
     const changes: Record<string, unknown> = {};
     for (const key of CHILDREN) {
       const before = [def[key]].flat();
-      const childOrigin = key === "out" && origin === "caller" ? "transform" : origin;
+      const childOrigin = originOf(key, def, origin);
       const after = before.map((child) => (isPart(child) ? copy(child, childOrigin) : child));
       if (after.some((child, i) => child !== before[i])) changes[key] = Array.isArray(def[key]) ? after : after[0];
     }
@@ -68,7 +110,43 @@ export function guardedCopy(schema: z.core.$ZodType, isInput: boolean): z.ZodTyp
     return rebuilt(part, changes);
   }
 
-  return asSchema(copy(asPart(schema), isInput ? "caller" : "result"));
+  return copy(schema, isInput ? "caller" : "result");
+}
+
+/** Returns the origin of the values of the children that `def` holds under `key`. */
+function originOf(key: string, def: Definition, origin: Origin): Origin {
+  if (origin === "result" || origin === "transform") return origin;
+  if (key === "out") return "transform";
+  const isHidden = key === "in" ? endsInSchema(def) : key === "options" && def["discriminator"] === undefined;
+  return isHidden ? "watched" : origin;
+}
+
+/** Whether a part is a pipe with a schema at its end. One that ends in a transform removes no key there. */
+function endsInSchema(def: Definition): boolean {
+  return def["type"] === "pipe" && (def["out"] as ZodPart)._zod.def["type"] !== "transform";
+}
+
+/** Returns the copy of `original` in a form that records which keys it removes, if it can remove any. */
+function watched(part: ZodPart, original: ZodPart, origin: Origin): ZodPart {
+  const { def, run } = part._zod;
+  const { type, shape, catchall, options } = def;
+  if (type === "object" || type === "intersection") {
+    const strips = type === "object" && catchall === undefined;
+    return origin === "caller" ? part : withRun(part, watchObject(run, shape as object | undefined, strips));
+  }
+  // A part that needed no copy has no watched object in it.
+  if (part === original) return part;
+  if (endsInSchema(original._zod.def)) return withRun(part, watchPipe(run));
+  if (type !== "union" || def["discriminator"] !== undefined) return part;
+  const members = (options as ZodPart[]).map((member) => withRun(member, watchMember(member._zod.run)));
+  const union = rebuilt(part, { options: members });
+  return withRun(union, watchUnion(union._zod.run));
+}
+
+function withRun(part: ZodPart, run: Run): ZodPart {
+  const copy = rebuilt(part, {});
+  copy._zod.run = run;
+  return copy;
 }
 
 function withLinearPatterns(part: ZodPart): ZodPart {

@@ -18,12 +18,12 @@ const nameRules: Partial<Record<Consumer, NameRule>> = {
 
 /** How a client builds the name that the model sees, and what it does when that is too long. */
 const prefixes: Partial<
-  Record<Consumer, { full: (server: string, tool: string) => string; limit: number; fate: string }>
+  Record<Consumer, { full: (server: string, tool: string) => string; limit: number; ifLonger: string }>
 > = {
-  "claude-code": { full: (server, tool) => `mcp__${server}__${tool}`, limit: 128, fate: "is refused" },
-  cursor: { full: (server, tool) => server + tool, limit: 59, fate: "is left out" },
-  codex: { full: (server, tool) => `mcp__${server}__${tool}`, limit: 64, fate: "is shortened with a hash" },
-  "gemini-cli": { full: (server, tool) => `mcp_${server}_${tool}`, limit: 63, fate: "loses its middle" },
+  "claude-code": { full: (server, tool) => `mcp__${server}__${tool}`, limit: 128, ifLonger: "is refused" },
+  cursor: { full: (server, tool) => server + tool, limit: 59, ifLonger: "is left out" },
+  codex: { full: (server, tool) => `mcp__${server}__${tool}`, limit: 64, ifLonger: "is shortened with a hash" },
+  "gemini-cli": { full: (server, tool) => `mcp_${server}_${tool}`, limit: 63, ifLonger: "loses its middle" },
 };
 
 /** Rules about a tool's name, description and output. */
@@ -83,9 +83,11 @@ export const toolRules: readonly Rule[] = [
     source: "Client source, documentation, reports",
     fix: "Shorten the name of the tool or the server.",
     tool({ name = "", server }, consumer) {
-      const { full, limit, fate } = prefixes[consumer]!;
+      const { full, limit, ifLonger } = prefixes[consumer]!;
       const { length } = full(server, name);
-      return length > limit && `With the client's prefix the name has ${length} characters; above ${limit} it ${fate}.`;
+      return (
+        length > limit && `With the client's prefix the name has ${length} characters; above ${limit} it ${ifLonger}.`
+      );
     },
   },
   {
