@@ -1,5 +1,5 @@
 import { fromUint8Array } from "js-base64";
-import { brand, kindOf, unsavedFile, type Branded } from "./brand.ts";
+import { brand, unsavedFile, type Branded } from "./brand.ts";
 import { checkFields, is, type FieldRule } from "./fields.ts";
 import { getOwn, isRecord, preview, toJsonData } from "./json.ts";
 import type { ResolvedLimits } from "./limits.ts";
@@ -125,7 +125,7 @@ export function link(resource: Omit<ResourceLink, "name"> & { name?: string }): 
 }
 
 export function isContent(value: unknown): value is Content {
-  return kindOf(value) === "content";
+  return (value as Partial<Content> | null | undefined)?.[brand] === "content";
 }
 
 /** Converts a string, content, or a list that has some content in it, to blocks. Returns undefined for other values. */
@@ -236,7 +236,7 @@ export function result<const Data = undefined>(parts: ResultParts<Data>): Result
 }
 
 export function isResult(value: unknown): value is Result {
-  return kindOf(value) === "result";
+  return (value as Partial<Result> | null | undefined)?.[brand] === "result";
 }
 
 /** The limits at which a result's text is truncated. The server's limit applies to any that is left out. */
@@ -263,7 +263,7 @@ export function wholeResult(finished: ToolResult, capping?: Capping): WholeResul
 }
 
 export function isWholeResult(value: unknown): value is WholeResult {
-  return kindOf(value) === "source-result";
+  return (value as Partial<WholeResult> | null | undefined)?.[brand] === "source-result";
 }
 
 type Piece = string | Uint8Array | ArrayBuffer;
