@@ -1,8 +1,9 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
+import { toNumeral } from "../../src/core/numerals.ts";
 import { normalizeUri, parseTemplate } from "../../src/core/uri-template.ts";
 import { resource, tool } from "../../src/index.ts";
-import { findHeaderFaults } from "../../src/schema/header-annotations.ts";
+import { findHeaderFaults, headersFor, repeatsValue } from "../../src/schema/header-annotations.ts";
 import { createServer } from "../../src/server/index.ts";
 import { callOnce } from "../support/client.ts";
 import { eventually } from "../support/process.ts";
@@ -190,6 +191,15 @@ describe("x-mcp-header", () => {
   ])("%j does not load", async (properties, problem) => {
     await expect(callOnce({ inputSchema: { type: "object", properties }, execute() {} })).rejects.toThrow(problem);
   });
+
+  test.each(["eu", "", " Zoë ", "=?base64?YQ==?=", 7, false, toNumeral("9007199254740993")])(
+    "the header that Toolwright sends for %j is one that it accepts, for that value alone",
+    (value) => {
+      const headers = headersFor({ properties: { a: { properties: { b: marked("B") } } } }, { a: { b: value } });
+      expect(repeatsValue(headers["mcp-param-b"], value)).toBe(true);
+      expect(repeatsValue(headers["mcp-param-b"], "other")).toBe(false);
+    },
+  );
 
   test("it may be on a nested property, and may be a property's name or a default's key", () => {
     const properties = { a: { properties: { b: marked("B") }, default: marked("") }, "x-mcp-header": marked("C") };

@@ -1,8 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { defaultLimits } from "../../src/core/limits.ts";
-import { RpcError, toMessage } from "../../src/mcp/jsonrpc.ts";
-import { parseJson } from "../../src/schema/values.ts";
+import { parseJson, RpcError, toMessage } from "../../src/mcp/jsonrpc.ts";
 import { LineSplitter } from "../../src/server/stdio.ts";
 
 const settings = { seed: 1, numRuns: 500 };

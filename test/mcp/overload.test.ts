@@ -211,7 +211,7 @@ test("a client that does not read its response is dropped when its time is up", 
   const call = { name: "repeat", arguments: { text: "x", times: 32 * MiB } };
   const socket = await sendRaw(server, encode(server, "tools/call", call));
   await once(socket, "readable");
-  await new Promise((resolve) => setTimeout(resolve, 1000));
+  await eventually(() => expect(server.stderr).toContain('dropped at the limit "transferTimeout"'));
   await new Promise((resolve) => socket.resume().on("close", resolve));
   expect(socket.bytesRead).toBeLessThan(32 * MiB);
 });
