@@ -49,6 +49,18 @@ test("imports at the same time all wait until the module has run", async () => {
   expect((await twice(source, files))[0]).toEqual([1, 1, 2]);
 });
 
+test("two tools that import a module at the same time share it", async () => {
+  const lazy = 'export const load = () => import("./shared.ts");';
+  const shared = "await new Promise(setImmediate); export const notes = new Map();";
+  const root = folderWith({ "a.ts": lazy, "b.ts": lazy, "shared.ts": shared });
+  const importFile = createImporter(root);
+  const tools: any[] = [await importFile(join(root, "a.ts")), await importFile(join(root, "b.ts"))];
+  const [first, second] = await Promise.all(tools.map(({ load }) => load()));
+  expect(first.notes).toBeInstanceOf(Map);
+  expect(second.notes).toBe(first.notes);
+  expect((await tools[1].load()).notes).toBe(first.notes);
+});
+
 test("a module that has failed fails each import", async () => {
   const source = `const attempt = () => import("./bad.ts").catch(({ message }) => message);
     export default [await attempt(), await attempt()];`;

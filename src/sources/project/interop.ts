@@ -1,6 +1,8 @@
 // Makes an `import` in a transformed module give what it would give on Node. Jiti alone returns a JSON file as it is, a
 // CommonJS module in one form to its first importer and in another to the rest, and half of the exports of a module that
 // is still loading or has failed.
+import { createRequire } from "node:module";
+import { isAsyncFunction } from "node:util/types";
 import { getOwn, isRecord } from "../../core/json.ts";
 import type { Babel, Path } from "../bun/syntax.ts";
 
@@ -17,8 +19,12 @@ interface ModuleState {
 /** The virtual module whose export is made by `createModuleRunner()`. */
 export const RUN_MODULE = "toolwright:run-module";
 
+const { cache } = createRequire(import.meta.url);
 /** The transformed modules, by their exports. Only among these does `__esModule` stand for an ES module. */
 const states = new WeakMap<object, ModuleState>();
+
+/** The modules whose top-level code is running, by file. Jiti would run such a file again for another tool's import. */
+const unfinished = new Map<string, NodeJS.Module>();
 
 /** Makes a module's code run through `RUN_MODULE`. Every line keeps its number. */
 export function wrapModule(code: string, isAsync: boolean): string {
@@ -28,6 +34,7 @@ export function wrapModule(code: string, isAsync: boolean): string {
 
 export function createModuleRunner(virtualModules: object): RunModule {
   return (module, jitiImport, body) => {
+    if (isAsyncFunction(body) && joinUnfinished(module)) return undefined;
     const state: ModuleState = { imports: new Set() };
     states.set(module.exports as object, state);
     states.get(module.parent?.exports as object)?.imports.add(state);
@@ -41,9 +48,22 @@ export function createModuleRunner(virtualModules: object): RunModule {
       if (isRecord(module.exports)) states.set(module.exports, state);
     };
     if (!(running instanceof Promise)) return finish();
-    state.loading = running.then(finish);
+    unfinished.set(module.filename, module);
+    state.loading = running.then(finish).finally(() => {
+      if (unfinished.get(module.filename) === module) unfinished.delete(module.filename);
+    });
     return state.loading;
   };
+}
+
+/** Gives `module` the exports of the copy of its file that is running, if there is one. Its importer then waits for that. */
+function joinUnfinished(module: NodeJS.Module): boolean {
+  const first = unfinished.get(module.filename);
+  // A reload drops the first importer from the cache, and the file may have changed since.
+  if (!module.parent || !first?.parent || cache[first.parent.filename] !== first.parent) return false;
+  module.exports = first.exports;
+  cache[module.filename] = first;
+  return true;
 }
 
 async function toNamespace(exports: unknown, importer: ModuleState): Promise<unknown> {
@@ -53,7 +73,7 @@ async function toNamespace(exports: unknown, importer: ModuleState): Promise<unk
   if (imported?.loading && !(importer.loading && dependsOn(imported, importer))) await imported.loading;
   if (imported && getOwn(exports, "__esModule")) return exports;
   const hasNames = isRecord(exports) || typeof exports === "function";
-  return { ...(hasNames && exports), default: exports };
+  return { ...(hasNames && (exports as object)), default: exports };
 }
 
 function dependsOn(module: ModuleState, dependency: ModuleState): boolean {
