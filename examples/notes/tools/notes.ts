@@ -6,10 +6,11 @@ export const write = app.tool({
   description: "Write a note. If the title is taken, the user chooses whether to add to that note or replace it.",
   args: { title, text: z.string().describe("Markdown") },
   async execute({ title, text }, { services: { notebook }, input, notify }) {
-    const existing = await notebook.read(title);
-    if (existing !== undefined) {
+    if ((await notebook.read(title)) !== undefined) {
       const { how } = await input("how", `"${title}" exists already.`, { how: z.enum(["append", "replace"]) });
-      if (how === "append") text = `${existing}\n\n${text}`;
+      // The note may have changed while the user was deciding.
+      const existing = await notebook.read(title);
+      if (how === "append" && existing !== undefined) text = `${existing}\n\n${text}`;
     }
     await notebook.write(title, text);
     const uri = `notes://${encodeURIComponent(title)}`;
