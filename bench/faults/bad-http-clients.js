@@ -31,9 +31,9 @@ const vanishers = {
 };
 
 export default async function badHttpClients(trial) {
-  const server = await trial.serve({
-    limits: trial.control ? { transferTimeout: Infinity, transferBytes: Infinity } : limits,
-  });
+  const transferLimits = trial.control ? { transferTimeout: Infinity, transferBytes: Infinity } : limits;
+  // Text is not cut, so that the responses are large and no rest of a text is kept.
+  const server = await trial.serve({ limits: { ...transferLimits, textBytes: Infinity } });
   const clients = await Promise.all(eras.map((version) => Client.open(server.url, version)));
   const good = await Client.open(server.url, MODERN, { pool: new Pool(server.url.origin, { connections: 1 }) });
   for (const { pool } of clients) await pool.close();

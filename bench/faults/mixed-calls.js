@@ -8,8 +8,9 @@ const LANES = 32;
 /** Each kind of call, after how many of every hundred are of that kind. */
 const kinds = [
   [77, (client, n) => expectText(client.call("add", { a: n, b: 1 }), `${n + 1}`)],
-  [4, (client, n) => expectText(client.call("add", { a: `${n}`, b: 1, colour: "red" }), `${n + 1}`)],
-  [4, (client, n) => expectText(client.call("add", { a: `x${n}` }), "Invalid arguments")],
+  [4, (client, n) => expectText(client.call("add", { a: `${n}`, b: 1 }), `${n + 1}`)],
+  [2, (client, n) => expectText(client.call("add", { a: `x${n}` }), "Invalid arguments")],
+  [2, (client, n) => expectText(client.call("add", { a: n, b: 1, colour: "red" }), "Invalid arguments")],
   [3, (client) => expect(client.request("tools/list"), ({ result }) => result?.tools.length > 10)],
   [2, (client, n) => expect(client.call(`absent_${n}`), ({ error }) => error?.code === -32602)],
   [2, (client) => expectText(client.call("refuse"), "Not today.")],

@@ -14,7 +14,7 @@ export const text = tool({
   execute: ({ lines }) => `${"x".repeat(79)}\n`.repeat(lines),
 });
 
-/** Data is never cut, and is sent twice. */
+/** Data is never cut. It is also sent as text, which `textBytes` limits. */
 export const data = tool({
   name: "data",
   args: { bytes: z.int() },
