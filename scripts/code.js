@@ -5,6 +5,7 @@ import { RE2JS } from "re2js";
 import { build } from "rolldown";
 import * as locales from "zod/v4/locales";
 import packageJson from "../package.json" with { type: "json" };
+import { cachedChunks } from "./cached-chunks.js";
 import { oauthLibraryHost } from "./oauth-library.js";
 
 /** The files that something names by their path in dist/. */
@@ -21,14 +22,16 @@ const entries = [
 
 /** Each takes the files that match, and what those import that no earlier one has. The rest is split by use. */
 const chunks = {
-  "cache-folder": /^src\/sources\/cache-folder\.ts/,
-  zod: /node_modules\/zod\/index\.js$/,
+  "code-cache": /^src\/sources\/code-cache\.ts/,
   // A program that only defines tools loads this one, so the files that carry a library are left out of it.
   core: /^src\/core\/(?!index|crypto|expiring-map|telemetry)/,
-  schema: /^src\/(schema\/(?!lint|repair)|server\/ajv\.ts)/,
+  schema: /^src\/(schema\/(?!lint|repair)|server\/ajv\.ts)|node_modules\/zod\/index\.js$/,
   server: /^src\/(server\/(server|stdout)|sources\/project\/source)\.ts/,
   command: /^src\/cli\/(program|commands\/serve)\.ts/,
 };
+
+/** The chunks whose compiled code is cached. `toolwright build` copies their scripts, and so names them too. */
+const CACHED = ["schema", "server", "command"];
 
 /**
  * A dependency is imported from node_modules, and a devDependency is compiled in. Zod is both: its 95 files take a
@@ -76,15 +79,26 @@ const lazyTransform = {
   name: "lazy-transform",
   load: {
     filter: { id: /src[\\/]sources[\\/]project[\\/]light-transform\.ts$/ },
-    handler: () => `import { createRequire } from "node:module";
+    handler: () => `import { requireChunk } from "../code-cache.ts";
+      let loaded;
       export const lightTransform = (...args) =>
-        createRequire(import.meta.url)("./light-transform.cjs").lightTransform(...args);`,
+        (loaded ??= requireChunk(new URL("./light-transform.cjs", import.meta.url))).lightTransform(...args);`,
+  },
+};
+
+/** Sucrase checks its options with a library that is slow to load. Ours are constant, and the tests run the check. */
+const withoutSucraseOptionCheck = {
+  name: "without-sucrase-option-check",
+  load: {
+    filter: { id: /sucrase[\\/]dist[\\/]esm[\\/]Options\.js$/ },
+    handler: () => "export function validateOptions() {}",
   },
 };
 
 async function bundleCommonJs(input, name, minify = false) {
   const { output } = await build({
     input,
+    plugins: [withoutSucraseOptionCheck],
     // A package's ES modules bundle into less code than its CommonJS does.
     resolve: { mainFields: ["module", "main"] },
     output: {
@@ -103,9 +117,15 @@ export async function bundleCode() {
     input: Object.fromEntries(entries.map((entry) => [entry, `src/${entry}.ts`])),
     platform: "node",
     external: isExternal,
-    // The ES module of zx only wraps this file, and under Deno loads it by a path that a bundle does not have.
-    resolve: { alias: { "zx/core": resolve("node_modules/zx/build/core.cjs") } },
-    plugins: [lazyLocales, lazyRe2js, lazyTransform, oauthLibraryHost],
+    resolve: {
+      alias: {
+        // The ES module of zx only wraps this file, and under Deno loads it by a path that a bundle does not have.
+        "zx/core": resolve("node_modules/zx/build/core.cjs"),
+        // Its ES modules bundle into half the code.
+        "opentelemetry-api-1.3": resolve("node_modules/opentelemetry-api-1.3/build/esm/index.js"),
+      },
+    },
+    plugins: [lazyLocales, lazyRe2js, lazyTransform, oauthLibraryHost, cachedChunks(CACHED)],
     // The root entry goes straight to the core's chunk, and so loads none of the server's.
     treeshake: { moduleSideEffects: (id) => nameOf(id) !== "src/core/index.ts" && undefined },
     // A module that is imported on demand may lie in a chunk of the start path. That is meant.

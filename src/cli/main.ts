@@ -1,11 +1,10 @@
 #!/usr/bin/env node
-import module from "node:module";
-import { cacheFolder } from "../sources/cache-folder.ts";
+import { cacheOwnCode } from "../sources/code-cache.ts";
 
-// From 22.8, Node can keep what it compiles for the next start. That holds only for what is imported afterwards.
-(module as { enableCompileCache?(folder: string): unknown }).enableCompileCache?.(cacheFolder("compiled"));
+const args = process.argv.slice(2);
+cacheOwnCode(args[0]);
 const { runProgram } = await import("./program.ts");
 
-await runProgram(process.argv.slice(2));
+await runProgram(args);
 // A tool may have left a timer or a connection open.
 process.exit();

@@ -6,6 +6,7 @@ import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { getOwn, isRecord } from "../core/json.ts";
 import type { ManifestOptions, SourceLocation } from "../core/location.ts";
 import { isClientConfig, isManifest, isOpenApiFile, isWebUrl, type LoadContext, type Location } from "./locations.ts";
+import { load as loadPath } from "./project/source.ts";
 
 /** How one kind of source is recognised, checked and loaded. */
 interface SourceKind<Given extends Location> {
@@ -68,7 +69,8 @@ const kinds: readonly SourceKind<Location>[] = [
     field: "path",
     rules: { path: is.name, home: is.boolean },
     resolve: (location, base) => ({ ...location, path: resolve(base, location.path) }),
-    importLoader: () => import("./project/source.ts"),
+    // Nearly every start needs this one.
+    importLoader: async () => ({ load: loadPath }),
   } satisfies KindWith<"path">,
   {
     field: "url",

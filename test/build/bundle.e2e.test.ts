@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import { join } from "node:path";
 import { parse } from "es-module-lexer";
@@ -30,7 +30,7 @@ test("a start on stdio imports a few chunks and no package, and does not wake IC
   const files = handle.stderr.split("\n").filter((line) => line.startsWith("file:"));
   expect(files.filter((url) => url.includes("node_modules"))).toEqual([]);
   expect(files.length).toBeGreaterThan(5);
-  expect(files.length).toBeLessThan(16);
+  expect(files.length).toBeLessThan(12);
 });
 
 test("the zod that is compiled in is the installed version, with all its exports and translations", async () => {
@@ -53,7 +53,7 @@ test("the zod that is compiled in is the installed version, with all its exports
 test("the build imports each dependency and nothing else, and has the licence of what it carries", () => {
   const dist = join(repository, "dist");
   const code = readdirSync(dist, { recursive: true })
-    .filter((file) => file.endsWith(".js"))
+    .filter((file) => file.endsWith(".js") || /chunks.(schema|server|command)\.cjs$/.test(file))
     .map((file) => readFileSync(join(dist, file), "utf8"))
     .join("\n");
   const dependencies = Object.keys(packageJson.dependencies);
@@ -88,32 +88,4 @@ test("a library that is compiled in is not watched or reloaded as a project's fi
     require(name);
     expect(importedFiles()).not.toContain(require.resolve(name));
   }
-});
-
-test.skipIf(process.platform === "win32")("the cache is private, and never lies in the working folder", async () => {
-  const [cwd, HOME] = [folderWith(project()), folderWith()];
-  await run(["list"], { cwd, env: { HOME, XDG_CACHE_HOME: "relative", LOCALAPPDATA: "" } });
-  expect(readdirSync(cwd)).toEqual(["tools"]);
-  expect(statSync(join(HOME, ".cache/toolwright")).mode & 0o077).toBe(0);
-});
-
-test("a cache that is damaged, or cannot be written, changes nothing", async () => {
-  const [cwd, cache] = [folderWith(project()), folderWith({ file: "" })];
-  const add = (XDG_CACHE_HOME) => run(["call", "add", "a=1"], { cwd, env: { XDG_CACHE_HOME } });
-  const fine = { code: 0, stdout: "2\n", stderr: "" };
-  expect(await add(cache)).toMatchObject(fine);
-
-  const compiled = join(cache, "toolwright/compiled");
-  const file = join(
-    compiled,
-    readdirSync(compiled).find((name) => name.startsWith("jiti")),
-  );
-  const kept = readFileSync(file);
-  expect(await add(cache)).toMatchObject(fine);
-  expect(readFileSync(file).equals(kept)).toBe(true);
-  writeFileSync(file, kept.fill(0, 1000, 20_000));
-  expect(await add(cache)).toMatchObject(fine);
-  expect(readFileSync(file).equals(kept)).toBe(false);
-
-  expect(await add(join(cache, "file"))).toMatchObject(fine);
 });

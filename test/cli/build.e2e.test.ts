@@ -108,6 +108,30 @@ test("a second build for Node leaves the first one out, and keeps its store", as
   expect(readFileSync(store, "utf8")).toBe("Kept.");
 }, 60_000);
 
+test.each([
+  ["", []],
+  ["await new Promise((resolve) => setTimeout(resolve));", ["a", "b"]],
+])("a build runs each module once and in order, if one imports %j", async (awaiting, separate) => {
+  const counting = 'tool({ description: `Number ${next()}`, execute: () => "ok" });';
+  const imports = 'import { tool } from "toolwright"; import { next } from "./_count.ts";';
+  const cwd = projectWith({
+    "tools/_count.ts": "let count = 0; export const next = () => ++count;",
+    "tools/_ready.ts": `${awaiting} export {};`,
+    "tools/a.ts": `${imports} import "./_ready.ts"; export default ${counting}`,
+    "tools/b.ts": `${imports} export default ${counting}`,
+    "tools/c.cjs": `const { tool } = require("toolwright"), { next } = require("./_count.ts");
+      module.exports = ${counting}`,
+  });
+  expect((await run(["build", "--out", "built"], { cwd })).stderr).toContain("Built built.");
+  const chunks = readdirSync(join(cwd, "built/runtime/dist/chunks"));
+  expect(chunks.flatMap((name) => /^([abc])-/.exec(name)?.[1] ?? []).toSorted()).toEqual(separate);
+  const server = startNode(["built/server.mjs"], { cwd });
+  server.child.stdin.end('{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n');
+  await server.exited;
+  const descriptions = JSON.parse(server.stdout).result.tools.map(({ description }) => description);
+  expect(descriptions).toEqual(["Number 1", "Number 2", "Number 3"]);
+});
+
 test("a build refuses an import that it cannot follow", async () => {
   const cwd = projectWith({ "tools/late.ts": TOOL.replace('"ok"', "import(process.env.NAME)") });
   const { stderr } = await run(["build", "--out", "built"], { cwd });

@@ -10,7 +10,7 @@ import type { Location } from "../../sources/locations.ts";
 import { displayPath, isInProject, isInside, packageRoot, pathIn } from "../../sources/paths.ts";
 import { pluginPackages } from "../../sources/plugin/module.ts";
 import { entryFiles, supplied } from "../../sources/project/modules.ts";
-import { SCRIPT, TEST_OR_TYPES } from "../../sources/project/scan.ts";
+import { codeOf, SCRIPT, TEST_OR_TYPES } from "../../sources/project/scan.ts";
 import { importedFiles } from "../../sources/project/watched-modules.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import type { Argument } from "../bundle/launch.ts";
@@ -19,15 +19,19 @@ import { SOURCE_FOLDER } from "../bundle/plan.ts";
 import { inTemporaryFolder } from "../files.ts";
 import { printNote } from "../terminal.ts";
 import { compile, isOwnFile, refusal, virtualModule } from "./compiler.ts";
-import { inventoryOf, type Inventory } from "./start.ts";
+import { inventoryOf, type Built, type Inventory } from "./start.ts";
 
 const DIST = join(packageRoot, "dist");
 const START = join(DIST, "cli/build/start.js");
 /** The files that Toolwright names by their path in dist/. */
-const ENTRIES = ["index", "sandbox/worker/main", "features/tasks/queue/engine/lease-thread"];
+const ENTRIES = ["index", "chunks/code-cache", "sandbox/worker/main", "features/tasks/queue/engine/lease-thread"];
+/** The scripts that hold the code of the largest chunks. They are copied as they are, so that V8 can cache them. */
+const SCRIPTS = ["schema", "server", "command"].map((name) => `dist/chunks/${name}.cjs`);
 /** What Toolwright requires on first use, which a bundler cannot see. */
 const REQUIRED = ["#ajv/2020", "#ajv/plugin", "#ajv/formats", "jsonc-parser", "yaml", "zod/v4/locales"];
 const ASSETS = ["quickjs-wasi/quickjs.wasm", "quickjs-wasi/encoding.so"];
+const SUPPLIED_MODULES = ["toolwright", "bun", ...pluginPackages];
+const EXPORTS_AS_COMMONJS = /\b(module\.exports|exports\.\w+)\s*=/;
 
 const META = "__toolwrightMeta";
 /** It declares with `var`, since a chunk in which only the project's modules use that name declares it again. */
@@ -65,17 +69,15 @@ export async function buildForNode(location: Location, source: string, stage: st
     words: plan.start.words.slice(1).map(moved),
     files: imported.map((file) => pathIn(root, file)).filter((path) => existsSync(join(stage, at, path))),
   };
-  const modules = [...entryFiles].map((file) => `${quote(pathIn(root, file))}: () => import(${quote(file)})`);
-  const entry = `export { inspect, serve } from ${quote(START)};
-    export const built = { ...${quote(built)}, modules: { ${modules.join(", ")} } };`;
-
-  await compileRuntime(root, entry, join(stage, "runtime"));
+  await compileRuntime(root, built, join(stage, "runtime"));
   write(
     join(stage, "server.mjs"),
     `#!/usr/bin/env node
 // It takes the flags of "toolwright serve".
-import { built, serve } from "./runtime/dist/chunks/start.js";
+import { cacheOwnCode } from "./runtime/dist/chunks/code-cache.js";
 
+cacheOwnCode("serve");
+const { built, serve } = await import("./runtime/dist/chunks/start.js");
 await serve(import.meta.dirname, built);
 `,
   );
@@ -89,7 +91,49 @@ function rootOf(source: string, words: readonly Argument[]): string {
   return join(source, ...steps.map(() => ".."));
 }
 
-async function compileRuntime(root: string, entry: string, runtime: string): Promise<void> {
+async function compileRuntime(root: string, built: Omit<Built, "modules">, runtime: string): Promise<void> {
+  await compileModules(root, await startCode(root, built), join(runtime, "dist"));
+  await addRequired(root, join(runtime, "assets/required.cjs"));
+  const require = createRequire(import.meta.url);
+  for (const name of ["package.json", "LICENSE", "dist/NOTICES.txt", "dist/sqlite", ...SCRIPTS])
+    cpSync(join(packageRoot, name), join(runtime, name), { recursive: true });
+  for (const name of ASSETS) cpSync(require.resolve(name), join(runtime, "assets", name));
+}
+
+/**
+ * Returns the code of the build's entry. If it requires the project's modules, esbuild puts them all in one file, and
+ * each still runs only when it is asked for. But `require` would not wait for a top-level `await`.
+ */
+async function startCode(root: string, built: Omit<Built, "modules">): Promise<string> {
+  const canRequire = await hasNoTopLevelAwait(root, [...entryFiles]);
+  const loaders = [...entryFiles].map((file) => {
+    const load = canRequire || EXPORTS_AS_COMMONJS.test(codeOf(readTextFile(file))) ? "require" : "import";
+    return `${quote(pathIn(root, file))}: () => ${load}(${quote(file)})`;
+  });
+  return `export { inspect, serve } from ${quote(START)};
+    export const built = { ...${quote(built)}, modules: { ${loaders.join(", ")} } };`;
+}
+
+/** Whether `files` and what they import compile without top-level `await`. The real build reports any other error. */
+function hasNoTopLevelAwait(root: string, files: readonly string[]): Promise<boolean> {
+  const filter = new RegExp(`^(${[...SUPPLIED_MODULES, "zod"].join("|")})(/|$)`);
+  const leaveOutSupplied: Plugin = {
+    name: "leave out supplied",
+    setup: (build) => build.onResolve({ filter }, () => ({ external: true })),
+  };
+  return compile(root, {
+    stdin: { contents: files.map((file) => `import(${quote(file)});`).join("\n"), resolveDir: root },
+    platform: "node",
+    supported: { "top-level-await": false },
+    write: false,
+    plugins: [leaveOutSupplied],
+  }).then(
+    () => true,
+    () => false,
+  );
+}
+
+async function compileModules(root: string, entry: string, outdir: string): Promise<void> {
   // As under `serve`, the `z` of "toolwright" is the bundled one, so a start does not load a second zod.
   const namesOf = (name: string): string[] =>
     name === "bun" || name === "toolwright" ? Object.keys(supplied[name] as object) : ["tool"];
@@ -103,7 +147,7 @@ async function compileRuntime(root: string, entry: string, runtime: string): Pro
       { in: "toolwright:start", out: "chunks/start" },
       ...ENTRIES.map((name) => ({ in: join(DIST, `${name}.js`), out: name })),
     ],
-    outdir: join(runtime, "dist"),
+    outdir,
     // As deep as Toolwright's own chunks, which find their package.json two folders up.
     chunkNames: "chunks/[name]-[hash]",
     splitting: true,
@@ -113,17 +157,12 @@ async function compileRuntime(root: string, entry: string, runtime: string): Pro
     define: { "import.meta": META, __dirname: `${META}.dirname`, __filename: `${META}.filename`, Bun: `${META}.Bun` },
     plugins: [
       virtualModule(/^toolwright:start$/, root, () => entry),
-      virtualModule(new RegExp(`^(${["toolwright", "bun", ...pluginPackages].join("|")})$`), root, reexport),
+      virtualModule(new RegExp(`^(${SUPPLIED_MODULES.join("|")})$`), root, reexport),
       bundledRequire(),
       plainJsoncParser,
       ownMeta(root),
     ],
   });
-  await addRequired(root, join(runtime, "assets/required.cjs"));
-  const require = createRequire(import.meta.url);
-  for (const name of ["package.json", "LICENSE", "dist/NOTICES.txt", "dist/sqlite"])
-    cpSync(join(packageRoot, name), join(runtime, name), { recursive: true });
-  for (const name of ASSETS) cpSync(require.resolve(name), join(runtime, "assets", name));
 }
 
 /** Puts what is required on first use into a file of its own, which a start that needs none of it does not parse. */

@@ -15,7 +15,7 @@ export interface Built {
   readonly source: string;
   /** The arguments that name the source to `serve`. */
   readonly words: readonly Argument[];
-  readonly modules: Readonly<Record<string, () => Promise<unknown>>>;
+  readonly modules: Readonly<Record<string, () => unknown>>;
   /** The modules and all the project's files that they import. */
   readonly files: readonly string[];
 }

@@ -7,15 +7,14 @@ import { dirname, join } from "node:path";
 import type { Jiti, JitiOptions, TransformOptions, TransformResult } from "jiti";
 import { didYouMean } from "../../core/spelling.ts";
 import { bunSyntax, TEXT_FILE, type Babel, type BunOnly, type Path } from "../bun/syntax.ts";
-import { cacheFolder } from "../cache-folder.ts";
+import { cacheEntry } from "../cache.ts";
+import { requireCached } from "../code-cache.ts";
 import { ModuleError } from "../load-error.ts";
 import { packageJson } from "../paths.ts";
 import { lineAt, withoutBom } from "../text-file.ts";
-import { pruneCachesAfterStart } from "./cache-upkeep.ts";
 import { CHECK_DECORATORS, checkDecorators, experimentalDecorators } from "./decorators.ts";
 import { createModuleRunner, RUN_MODULE, wholeImportMeta, wrapModule } from "./interop.ts";
 import { lightTransform } from "./light-transform.ts";
-import { requireCached } from "./require-cached.ts";
 
 /** Imports what jiti leaves to Node. If it rejects, jiti transforms the module itself. */
 type NativeImport = (id: string) => Promise<unknown>;
@@ -26,7 +25,7 @@ type Factory = (
 ) => Jiti;
 type Transform = (input: TransformOptions) => TransformResult;
 
-/** Part of the cache's path. Raise it whenever one of our plugins or the light transform changes what a module is turned into. */
+/** Part of the cache's keys. Raise it whenever one of our plugins or the light transform changes what a module is turned into. */
 const REVISION = "9";
 const NOT_UTF8 = "The file is not UTF-8. Save it with that encoding.";
 
@@ -35,8 +34,7 @@ let babel: Transform | undefined;
 
 export function createJiti(root: string, options: JitiOptions, nativeImport: NativeImport): Jiti {
   factory ??= load("jiti.cjs") as Factory;
-  const fsCache = cacheFolder("modules", `${packageJson.version}-${REVISION}`);
-  const defaults: JitiOptions = { interopDefault: false, tryNative: false, fsCache, transform };
+  const defaults: JitiOptions = { interopDefault: false, tryNative: false, fsCache: false, transform: transformCached };
   const onError = (error: unknown): never => {
     throw error;
   };
@@ -48,10 +46,19 @@ export function createJiti(root: string, options: JitiOptions, nativeImport: Nat
   return factory(root, { ...defaults, ...options, virtualModules }, { createRequire, nativeImport, onError });
 }
 
+/** Jiti's own cache would be written before the first answer, and would run an entry that is damaged. */
+function transformCached(input: TransformOptions): TransformResult {
+  const { source, filename = "", ...options } = input;
+  const entry = cacheEntry("modules", filename, source, [packageJson.version, REVISION, options]);
+  const cached = entry?.read();
+  if (cached) return { code: cached.toString() };
+  const result = transform(input);
+  if (!result.error) entry?.writeLater(() => Buffer.from(result.code));
+  return result;
+}
+
 function transform(input: TransformOptions): TransformResult {
   checkEncoding(input);
-  // Only a start that adds to the caches pays for pruning them.
-  pruneCachesAfterStart();
   const { source, ts: isTypeScript = false, async: isAsync = false } = input;
   // Jiti's own environment variables can ask for these.
   const hasBabelOptions = input.jsx || input.babel?.["sourceMaps"];

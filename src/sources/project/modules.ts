@@ -15,7 +15,6 @@ import { displayPath, isInProject, packageJson, packageRoot } from "../paths.ts"
 import { pluginModule, pluginPackages } from "../plugin/module.ts";
 import { withoutBom } from "../text-file.ts";
 import { checkImports, createJiti } from "./jiti.ts";
-import { codeOf } from "./scan.ts";
 import { mayHavePathAliases } from "./tsconfig.ts";
 import { forgetModules, importText, loadedWith, noteImportsOfConfig } from "./watched-modules.ts";
 
@@ -36,7 +35,7 @@ export const entryFiles = new Set<string>();
 
 /** A project's modules as a build has compiled them, and the files that they were made from. */
 interface Compiled {
-  readonly modules: ReadonlyMap<string, () => Promise<unknown>>;
+  readonly modules: ReadonlyMap<string, () => unknown>;
   readonly files: readonly string[];
 }
 
@@ -55,10 +54,7 @@ export function filesLoadedWith(files: readonly string[]): readonly string[] {
 async function importCompiled(file: string): Promise<Record<string, unknown>> {
   const load = compiled!.modules.get(file);
   if (!load) throw new Error("It was not there when this server was built. Build it again.");
-  const exports = (await load()) as Record<string, unknown>;
-  // What a CommonJS file exports arrives as the default export.
-  const isCommonJs = /\b(module\.exports|exports\.\w+)\s*=/.test(codeOf(readFileSync(file, "utf8")));
-  return isCommonJs ? toExports(exports["default"]) : exports;
+  return toExports(await load());
 }
 
 /** A file can assign a definition to `module.exports`, which makes that its default export. */

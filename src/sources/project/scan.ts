@@ -47,7 +47,7 @@ export function importsOf(source: string): { specifier: string; statement: strin
       .filter((entry) => entry.specifier && !("typeOnly" in entry && entry.typeOnly))
       .map((entry) => ({ specifier: entry.specifier!, statement: script.slice(entry.importStart, entry.importEnd) }));
     // The lexer knows only `import`.
-    const code = codeOf(source);
+    const code = source.includes("require") ? codeOf(source) : source;
     const required = [...source.matchAll(REQUIRE)].filter(({ index }) => code.startsWith("require", index));
     return [...imported, ...required.map(([statement, specifier]) => ({ specifier: specifier!, statement }))];
   } catch {

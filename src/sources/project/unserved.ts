@@ -28,12 +28,14 @@ const DEEPEST_NESTING = 4;
 /** Returns a problem for each of the `loaded` files that defines something which none of them exports by itself. */
 export function findUnexported(loaded: readonly LoadedFile[]): Problem[] {
   const served = new Set(loaded.flatMap(({ exports }) => Object.values(exports) as unknown[]));
-  const imported = importedStems(loaded);
+  let imported: Set<string> | undefined;
+  const isHelper = ({ file }: LoadedFile): boolean => (imported ??= importedStems(loaded)).has(stemOf(file));
   const visited = new Set<unknown>();
   return loaded.flatMap((one) => {
-    const isHelper = imported.has(stemOf(one.file));
-    const found = inCollection(one, served, visited) ?? unexported(one) ?? (isHelper ? undefined : unwrapped(one));
-    return found ? [problemAt(one, found)] : [];
+    const found = inCollection(one, served, visited) ?? unexported(one);
+    if (found) return [problemAt(one, found)];
+    const plain = unwrapped(one);
+    return plain && !isHelper(one) ? [problemAt(one, plain)] : [];
   });
 }
 
@@ -46,7 +48,9 @@ export function findSkipped(
   imported: ReadonlySet<string>,
   whySkipped: (file: string) => string,
 ): Problem[] {
-  const scripts = files.filter((file) => isScriptLike(file) && !imported.has(realpathSync(file)));
+  const scripts = files.filter(
+    (file) => !imported.has(file) && isScriptLike(file) && !imported.has(realpathSync(file)),
+  );
   return scripts.flatMap((file) => {
     const source = readFileSync(file, "utf8");
     const offset = definitionIn(source);

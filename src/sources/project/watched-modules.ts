@@ -53,7 +53,8 @@ export function forgetModules(modules: readonly NodeJS.Module[]): void {
 
 /** Returns the modules of those `files` that have loaded, and all that they were the first to import. */
 export function loadedWith(files: readonly string[]): NodeJS.Module[] {
-  const found = files.filter((file) => existsSync(file)).map((file) => moduleOf(realpathSync(file)));
+  // The cache knows a module by its real path, which most paths already are.
+  const found = files.map((file) => moduleOf(file) ?? (existsSync(file) ? moduleOf(realpathSync(file)) : undefined));
   const modules = new Set(found.filter((module) => module !== undefined));
   for (const { children } of modules) for (const child of children) modules.add(child);
   return [...modules].filter(({ loaded }) => loaded);
