@@ -17,7 +17,9 @@ import { flush, printError, UsageError } from "./terminal.ts";
 export async function runProgram(args: string[]): Promise<void> {
   try {
     const dashes = args.indexOf("--");
-    const program = createProgram(dashes < 0 ? undefined : args.slice(dashes + 1));
+    // A client waits for `serve`, so that does not spend time on declaring the other commands.
+    const needed = args[0] === "serve" ? { "Serve them:": [addServing] } : groups;
+    const program = createProgram(dashes < 0 ? undefined : args.slice(dashes + 1), needed);
     await program.parseAsync(withCommand(dashes < 0 ? args : args.slice(0, dashes)), { from: "user" });
   } catch (error) {
     process.exitCode = report(error);
@@ -26,13 +28,13 @@ export async function runProgram(args: string[]): Promise<void> {
 }
 
 /** `afterDashes` is the command that follows `--`, which starts another server. */
-export function createProgram(afterDashes?: readonly string[]): Command {
+export function createProgram(afterDashes?: readonly string[], needed = groups): Command {
   const program = new Command("toolwright")
     .description("Write a tool for a language model as one small file, and serve it to every MCP client.")
     .version(packageJson.version)
     .configureOutput({ outputError: (text, write) => write(`${withoutValue(text).trim().replaceAll("\n", " ")}\n`) })
     .exitOverride();
-  addCommands(program, afterDashes);
+  addCommands(program, afterDashes, needed);
   return program;
 }
 
@@ -57,7 +59,7 @@ function report(error: unknown): number {
 }
 
 /** The commands, by their heading in the help. */
-const groups = {
+const groups: Readonly<Record<string, readonly ((program: Command) => void)[]>> = {
   "Write tools:": [addAuthoring, addManifestCommands],
   "Try them:": [addInspecting],
   "Serve them:": [addServing],
@@ -72,8 +74,8 @@ const groups = {
 const UNREPEATABLE_FLAGS = ["--args", "--profile", "--manifest-hash", "--audit", "--settings", "--user", "--app"];
 
 /** Declares every command with its flags. A command's code is loaded only when it runs. */
-export function addCommands(program: Command, afterDashes: readonly string[] | undefined): void {
-  for (const [heading, adders] of Object.entries(groups)) {
+export function addCommands(program: Command, afterDashes: readonly string[] | undefined, needed = groups): void {
+  for (const [heading, adders] of Object.entries(needed)) {
     program.commandsGroup(heading);
     for (const add of adders) add(program);
   }
