@@ -104,10 +104,18 @@ export async function startServer(
   openStdio = reserveStdio,
 ): Promise<Server> {
   const { limits, catalog } = runtime;
-  const dispatcher = new Dispatcher(runtime);
   const allowedOrigins = [catalog.app.config, options].flatMap((layer) => layer.allowedOrigins ?? []);
   const allowedHosts = [catalog.app.config, options].flatMap((layer) => layer.allowedHosts ?? []);
-  const endpoint = new Endpoint(dispatcher, { allowedOrigins, allowedHosts });
+  let dispatcher: Dispatcher;
+  let endpoint: Endpoint;
+  try {
+    dispatcher = new Dispatcher(runtime);
+    endpoint = new Endpoint(dispatcher, { allowedOrigins, allowedHosts });
+  } catch (error) {
+    // A wrapped command is already running, and would keep the process alive.
+    await runtime.close();
+    throw error;
+  }
   await startRuntime(runtime, { isWorker: options.worker ?? true });
 
   const shutdown = new Shutdown(dispatcher, endpoint);
@@ -138,6 +146,7 @@ export async function startServer(
     },
 
     async stdio() {
+      checkOpen();
       const { stdin, stdout } = openStdio();
       shutdown.transports.push(() => stdout.flush().then(() => void stdin.destroy()));
       shutdown.ownProcess();

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { openDepot } from "../support/depot.ts";
-import { eventually, serve } from "../support/process.ts";
+import { cli, eventually, folderWith, serve, startNode } from "../support/process.ts";
+import { linkPackages } from "../support/typescript.ts";
 import { join, LEGACY, MODERN, textOf } from "../support/wire.ts";
 
 test.skipIf(process.platform === "win32")(
@@ -25,4 +26,17 @@ test.skipIf(process.platform === "win32")("shutdownDelay holds up neither a stdi
     child.kill("SIGTERM");
     expect(await exited).toBe(0);
   }
+});
+
+test("a server whose options are refused stops the command that it has started", async () => {
+  const cwd = folderWith({
+    "inner/tools/hi.ts": 'import { tool } from "toolwright"; export default tool({ execute: () => "hi" });',
+    "main.mjs": `import { createServer } from "toolwright/server";
+      const command = ${JSON.stringify([process.execPath, cli, "serve", "inner"])};
+      await createServer({ source: { command }, allowedOrigins: ["app.example"] }).catch(({ message }) => console.log(message));`,
+  });
+  linkPackages(cwd);
+  const program = startNode(["main.mjs"], { cwd });
+  expect(await program.exited).toBe(0);
+  expect(program.stdout).toContain("allowedOrigins takes origins");
 });

@@ -18,12 +18,13 @@ test("a mounted server that has had only health checks still serves during its d
   expect(textOf(await (await join({ url }, { version: MODERN })).call("hi"))).toBe("hi");
 });
 
-test("a server that has closed after its delay does not listen again", async () => {
+test("a server that has closed after its delay does not serve again", async () => {
   const server = await createServer({ tools: { hi: tool({ execute: () => "hi" }) }, limits: { shutdownDelay: 50 } });
   const { url } = await server.listen({ port: 0 });
   await server.close();
   await expect(fetch(url)).rejects.toThrow("fetch failed");
   await expect(server.listen({ port: 0 })).rejects.toThrow("The server is closed.");
+  await expect(server.stdio()).rejects.toThrow("The server is closed.");
 });
 
 test.each([0, 1, 2, 5, 20])("a close() that comes %i turns after listen() leaves no port open", async (turns) => {
