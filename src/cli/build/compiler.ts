@@ -39,6 +39,11 @@ export function isOwnFile(root: string, file: string): boolean {
   return isInProject(root, file) && !isInside(join(packageRoot, "dist"), file);
 }
 
+/** Writes a value as JavaScript. */
+export function quote(value: unknown): string {
+  return JSON.stringify(value);
+}
+
 export function refusal(problems: readonly string[]): SetupError {
   return new SetupError(`Nothing was built:\n- ${problems.join("\n- ")}`);
 }

@@ -18,7 +18,7 @@ import { planSource } from "../bundle/plan-source.ts";
 import { SOURCE_FOLDER } from "../bundle/plan.ts";
 import { inTemporaryFolder } from "../files.ts";
 import { printNote } from "../terminal.ts";
-import { compile, isOwnFile, refusal, virtualModule } from "./compiler.ts";
+import { compile, isOwnFile, quote, refusal, virtualModule } from "./compiler.ts";
 import { inventoryOf, type Built, type Inventory } from "./start.ts";
 
 const DIST = join(packageRoot, "dist");
@@ -38,8 +38,6 @@ const META = "__toolwrightMeta";
 const BANNER = `import { createRequire as __toolwrightCreateRequire } from "node:module";
 const require = __toolwrightCreateRequire(import.meta.url);
 var ${META} = { ...import.meta, Bun: globalThis.Bun };`;
-
-const quote = (value: unknown): string => JSON.stringify(value);
 
 /** Writes the build into the empty folder `stage`. */
 export async function buildForNode(location: Location, source: string, stage: string): Promise<void> {
@@ -241,7 +239,11 @@ async function checkBuild(stage: string, expected: Inventory): Promise<void> {
       writeFileSync(${quote(report)}, JSON.stringify(await inspect(${quote(stage)}, built).catch(failed)));
       process.exit();`;
     write(join(folder, "check.mjs"), script);
-    const { stderr } = spawnSync(process.execPath, [join(folder, "check.mjs")], { cwd: stage, encoding: "utf8" });
+    const { stderr } = spawnSync(process.execPath, [join(folder, "check.mjs")], {
+      cwd: stage,
+      encoding: "utf8",
+      maxBuffer: Infinity,
+    });
     return existsSync(report)
       ? (JSON.parse(readFileSync(report, "utf8")) as Inventory)
       : { items: [], problems: [stderr] };

@@ -4,6 +4,7 @@ import { isBuiltin } from "node:module";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Plugin } from "esbuild";
 import { kindOf } from "../../core/brand.ts";
+import { listNames } from "../../core/context.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Item, Source } from "../../core/source.ts";
 import type { Tool } from "../../core/tool.ts";
@@ -20,9 +21,8 @@ import { bundleViews } from "../../sources/views/index.ts";
 import { createHandler, type HandlerOptions } from "../../web/handler.ts";
 import { views } from "../../web/views.ts";
 import { printNote } from "../terminal.ts";
-import { compile, isOwnFile, refusal, virtualModule } from "./compiler.ts";
+import { compile, isOwnFile, quote, refusal, virtualModule } from "./compiler.ts";
 
-const LISTS = ["tools", "prompts", "resources"];
 const PUBLIC_FETCH_FLAG = "global_fetch_strictly_public";
 const COMPATIBILITY_DATE = "2026-12-01";
 /** Node's modules that workerd lacks, or has only as stubs. Its `fs` holds none of the project's files. */
@@ -37,8 +37,6 @@ const TYPES = `import type { HandlerOptions } from "toolwright/web";
 declare const index: Pick<HandlerOptions, "name" | "app" | "tools" | "prompts" | "resources" | "files" | "views">;
 export default index;
 `;
-
-const quote = (value: unknown): string => JSON.stringify(value);
 
 /** An item, with the module that exports it and its name there. */
 interface Exported {
@@ -173,7 +171,7 @@ async function loadIndex(
 
   const definitionsIn = (list: string): object =>
     Object.fromEntries(exported.filter(isIn(list)).map(({ item }) => [item.name, item.definition]));
-  const lists = Object.fromEntries(LISTS.map((list) => [list, definitionsIn(list)]));
+  const lists = Object.fromEntries(listNames.map((list) => [list, definitionsIn(list)]));
   try {
     createHandler({ app: source.app, ...lists, views, ...optionsFor(source, problems), log: stderrLogger });
   } catch (error) {
@@ -196,7 +194,7 @@ function toCode({ root, source, exported }: Index, specifierOf: (file: string) =
     const binding = one.key === "default" ? variables.get(one) : `{ ${one.key} as ${variables.get(one)} }`;
     return `import ${binding} from ${quote(specifierOf(one.file))};`;
   });
-  const lists = LISTS.flatMap((list) => [
+  const lists = listNames.flatMap((list) => [
     `  ${list}: {`,
     ...exported
       .filter(isIn(list))

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { toLocation } from "../../sources/kinds.ts";
@@ -67,6 +67,8 @@ function replaceBuild(stage: string, out: string): void {
   if (taken)
     throw new SetupError(`${displayPath(join(out, taken))} is not from a build, so nothing was written. Move it away.`);
   for (const path of earlier) if (isInside(out, join(out, path))) rmSync(join(out, path), { force: true });
-  cpSync(stage, out, { recursive: true });
+  // The record comes first, so that the next build may replace the files of one that was cut short.
+  mkdirSync(out, { recursive: true });
   writeFileSync(record, `${JSON.stringify(files.toSorted(), null, 2)}\n`);
+  cpSync(stage, out, { recursive: true });
 }
