@@ -47,6 +47,10 @@ test.each([
     { "tools/a.ts": FILE, "tools/all.ts": `${IMPORT}import a from "./a.ts"; export default [a];` },
   ],
   ["a tool that is exported further down", { "tools/a.ts": `${IMPORT}const a = ${TOOL};\nexport default a;` }],
+  [
+    "a tool on the line after its export",
+    { "tools/a.ts": `${IMPORT}export default\n ${TOOL};\nexport const b =\n${TOOL};` },
+  ],
   ["another library's tool", { "tools/a.ts": `import { tool } from "ai";\nexport default ${TOOL};` }],
   [
     "a function that other files make tools with",
@@ -61,6 +65,11 @@ test.each([
   ],
 ])("%s is no problem", async (_, files) => {
   expect(await problemsOf(files)).toEqual([]);
+});
+
+test("a file with a very long string is searched like any other", async () => {
+  const file = `${FILE}\nexport const data = "${"x".repeat(20_000_000)}";\nconst forgotten = ${TOOL};`;
+  expect(await problemsOf({ "tools/a.ts": file })).toEqual([expect.stringMatching(/:4: .* does not export it/)]);
 });
 
 test("a config may still name the tools of a file that is reported", async () => {

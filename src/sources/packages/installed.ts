@@ -36,8 +36,8 @@ export function readState(base: string): State {
   if (!is.strings[1](active)) throw file.mistake(["active"], '"active" must be a list of ids.');
   if (!isRecord(installed)) throw file.mistake(["installed"], '"installed" must be an object.');
   for (const [id, record] of Object.entries(installed)) {
-    const isWell = isId(id) && isRecord(record) && isRecord(record["pin"] ?? {});
-    if (!isWell) throw file.mistake(["installed", id], `"${id}" is not the record of a package.`);
+    const isValid = isId(id) && isRecord(record) && isRecord(record["pin"] ?? {});
+    if (!isValid) throw file.mistake(["installed", id], `"${id}" is not the record of a package.`);
   }
   return { ...file.value, active, installed } as State;
 }

@@ -3,6 +3,13 @@ import type { AnyNode } from "acorn";
 
 type Child = AnyNode | null | undefined;
 
+const BINDING_TYPE = /Function|Class|Declarator|Catch|Assignment|Update|For|Block/;
+
+/** Whether `namesWrittenBy` or `namesLocalTo` can find a name in `node`. For most nodes, this is a quick no. */
+export function mayBind(node: AnyNode): boolean {
+  return BINDING_TYPE.test(node.type);
+}
+
 /** Returns the names that `node` itself declares or assigns to. For a function, those are its parameters. */
 export function namesWrittenBy(node: AnyNode): string[] {
   return targetsOf(node).flatMap((target) => namesIn(target));

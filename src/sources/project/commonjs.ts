@@ -9,7 +9,7 @@ import type {
   Literal,
   Program,
 } from "acorn";
-import { namesDeclaredBy, namesLocalTo, namesWrittenBy } from "./bindings.ts";
+import { mayBind, namesDeclaredBy, namesLocalTo, namesWrittenBy } from "./bindings.ts";
 
 /** Says that a module has syntax that only Babel transforms exactly. */
 export class NeedsBabel extends Error {}
@@ -218,6 +218,7 @@ class Rewriter {
       if (node.source.type !== "Literal") throw new NeedsBabel();
       return this.#replace(node.start, node.end, `Promise.resolve().then(() => jitiImport(${node.source.raw}))`);
     }
+    if (!mayBind(node)) return this.#visitChildren(node);
     const depth = this.#locals.length;
     // A function's own name belongs to the scope around it, and so is noted before its parameters are in scope.
     if ("params" in node && node.id) this.#noteWrite(node.id.name);

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { listNames } from "../../core/context.ts";
 import { SetupError } from "../../core/errors.ts";
-import { displayPath } from "../paths.ts";
+import { ancestry, displayPath } from "../paths.ts";
 import { agentFolders, basesOf } from "../plugin/folders.ts";
 
 export const folders: readonly string[] = listNames;
@@ -23,7 +23,7 @@ export function isProject(root: string): boolean {
 export function projectAround(path: string): string | undefined {
   let plain: string | undefined;
   let hasLeftPackage = false;
-  for (let folder = dirname(path); folder !== dirname(folder); folder = dirname(folder)) {
+  for (const folder of ancestry(dirname(path))) {
     const isScanned = folders.includes(basename(folder));
     if (!hasLeftPackage && findConfig(folder)) return folder;
     // A project loads all that lies in its tools/, also if that has a package.json of its own.

@@ -3,6 +3,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Profile } from "../../core/access.ts";
+import { listNames } from "../../core/context.ts";
 import { SetupError } from "../../core/errors.ts";
 import { getOwn, isRecord, preview } from "../../core/json.ts";
 import type { Source } from "../../core/source.ts";
@@ -22,7 +23,7 @@ interface Section {
   readonly fields: Record<string, unknown>;
 }
 
-const lists = ["tools", "prompts", "resources"];
+const lists: readonly string[] = listNames;
 const guardKeys = ["profiles", "profile", "authentication"];
 /** ActionMCP's own settings that are mappings, and so could be taken for sections. */
 const mappingKeys = ["connects_to", "oauth"];

@@ -6,7 +6,7 @@ import { withoutBom } from "../text-file.ts";
 export const SCRIPT = /\.[cm]?[jt]s$/;
 export const VIEW = /\.view\.[cm]?[jt]sx?$/;
 export const TEST_OR_TYPES = /\.(test|spec|test-d|bench|d)\.[cm]?[jt]sx?$/;
-const SKIPPED_FOLDER = /^[._]|^(node_modules|tests?|fixtures)$/;
+const SKIPPED_FOLDER = /^(node_modules|tests?|fixtures)$/;
 
 /** Returns the scripts under `folder` that may define something, in the same order on every system. */
 export function findScripts(folder: string): string[] {
@@ -33,7 +33,9 @@ function isSearchable(path: string): boolean {
   return statSync(path, { throwIfNoEntry: false })?.isDirectory() === true;
 }
 
-const COMMENT_OR_STRING = /\/\/.*|\/\*[^]*?\*\/|`(?:\\[^]|[^`\\])*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/g;
+/** A string is matched in runs, since a choice at each character would overflow the stack for one of many megabytes. */
+const COMMENT_OR_STRING =
+  /\/\/.*|\/\*[^]*?\*\/|`[^`\\]*(?:\\[^][^`\\]*)*`|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'/g;
 const REQUIRE = /\brequire\s*\(\s*["'`]([^"'`\n]+)["'`]/g;
 
 /**
@@ -72,5 +74,5 @@ export function codeOf(source: string): string {
 }
 
 function blank(text: string): string {
-  return text.replace(/./g, " ");
+  return text.replace(/.+/g, (line) => " ".repeat(line.length));
 }

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { kindOf } from "../../core/brand.ts";
@@ -7,6 +6,7 @@ import type { PathLocation } from "../../core/location.ts";
 import type { Item, Problem, Source } from "../../core/source.ts";
 import { toProblem } from "../load-error.ts";
 import { findManifest, type LoadContext } from "../locations.ts";
+import { fingerprint } from "../packages/installed.ts";
 import { packageOfManifest } from "../packages/manifest.ts";
 import { displayPath, isFolder } from "../paths.ts";
 import { createAdapter, pluginOf, withoutReplaced } from "../plugin/adapter.ts";
@@ -156,7 +156,7 @@ async function loadPlan(root: string, plan: LoadPlan, options: ProjectOptions): 
       const exports = await (ownsProcess ? inFolder(root, () => importTool(file)) : importTool(file));
       const found = findDefinitions(exports, file, adapt, true);
       loaded.push({ file, source, exports });
-      const codeHash = createHash("sha256").update(source.replaceAll("\r\n", "\n")).digest("hex");
+      const codeHash = fingerprint(Buffer.from(source));
       return found.map((item) => ({ ...item, codeHash }));
     });
     return baseApp ? items.map((item) => ({ ...item, definition: { app: baseApp, ...item.definition } })) : items;

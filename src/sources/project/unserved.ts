@@ -22,6 +22,8 @@ const LARGEST_SCRIPT_BYTES = 1_000_000;
 const DEFINITION = /\b(?:tool|prompt|resource)\(\s*\{/;
 /** One leading space is allowed, because deleting "export default" leaves it, and no block is indented by one. */
 const UNEXPORTED_DEFINITION = /^ ?(?:(?:const|let|var) (\w+) = )?(?:app\.)?(?:tool|prompt|resource)\(\{/gm;
+/** What makes the code that follows a part of the same statement, even on the next line. */
+const BEFORE_A_VALUE = /(\bdefault|[=(,[])\s*/g;
 const IMPORTS_A_FACTORY = /\{[^{}]*\b(tool|prompt|resource)\b/;
 const DEEPEST_NESTING = 4;
 
@@ -101,14 +103,20 @@ function unexported({ source, exports }: LoadedFile): Finding | undefined {
   if (source.search(UNEXPORTED_DEFINITION) < 0) return undefined;
   const code = codeOf(source);
   const hasExport = Object.values(exports).some(isServable);
-  const isUsed = (name: string | undefined): boolean =>
-    name !== undefined && withoutComments(source).split(new RegExp(String.raw`\b${name}\b`), 3).length > 2;
-  const lost = [...code.matchAll(UNEXPORTED_DEFINITION)].find(
-    ({ 1: name, index }) =>
-      !hasExport || (!isUsed(name) && !/(\bdefault|[=(,[])$/.test(code.slice(0, index).trimEnd())),
-  );
+  const repeated = repeatedWords(withoutComments(source));
+  const continuations = new Set([...code.matchAll(BEFORE_A_VALUE)].map((match) => match.index + match[0].length));
+  const isUsed = ({ 0: text, 1: name = "", index }: RegExpExecArray): boolean =>
+    repeated.has(name) || continuations.has(text.startsWith(" ") ? index + 1 : index);
+  const lost = [...code.matchAll(UNEXPORTED_DEFINITION)].find((match) => !hasExport || !isUsed(match));
   const message = "It defines a tool, prompt or resource, but does not export it. Export each one by itself.";
   return lost && { offset: lost.index, message };
+}
+
+function repeatedWords(text: string): Set<string> {
+  const seen = new Set<string>();
+  const repeated = new Set<string>();
+  for (const word of text.match(/\w+/g) ?? []) (seen.has(word) ? repeated : seen).add(word);
+  return repeated;
 }
 
 /** Finds a plain object, or a function or promise that makes a tool, in a file that serves nothing. */

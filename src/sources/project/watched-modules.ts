@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { basename, join, normalize, sep } from "node:path";
 import { packageRoot } from "../paths.ts";
 import { readTextFile } from "../text-file.ts";
+import { CONFIG } from "./layout.ts";
 
 /** Jiti keeps its modules in Node's cache for CommonJS, which all of its instances share. */
 const { cache } = createRequire(import.meta.url);
@@ -21,7 +22,7 @@ export function importText(file: string): string {
 
 /** A config is loaded ahead of its tools, so whatever is new afterwards is what it depends on. */
 export async function noteImportsOfConfig<Module>(file: string, load: () => Promise<Module>): Promise<Module> {
-  if (!basename(file).startsWith("toolwright.config.") || configs.has(file)) return load();
+  if (!basename(file).startsWith(`${CONFIG}.`) || configs.has(file)) return load();
   const before = new Set(importedFiles());
   const module = await load();
   configs.set(file, [file, ...importedFiles().filter((imported) => !before.has(imported))]);
