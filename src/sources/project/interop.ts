@@ -28,7 +28,8 @@ const unfinished = new Map<string, NodeJS.Module>();
 
 /** Makes a module's code run through `RUN_MODULE`. Every line keeps its number. */
 export function wrapModule(code: string, isAsync: boolean): string {
-  const body = `${isAsync ? "async " : ""}(jitiImport) => {${code.replace(/^#!/, "//")}\n}`;
+  // The parentheses have V8 compile the function at once, so that it does not parse the code twice.
+  const body = `(${isAsync ? "async " : ""}function (jitiImport) {${code.replace(/^#!/, "//")}\n})`;
   return `return require("${RUN_MODULE}")(module, jitiImport, ${body});`;
 }
 

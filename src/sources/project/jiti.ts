@@ -26,7 +26,7 @@ type Factory = (
 type Transform = (input: TransformOptions) => TransformResult;
 
 /** Part of the cache's keys. Raise it whenever one of our plugins or the light transform changes what a module is turned into. */
-const REVISION = "9";
+const REVISION = "10";
 const NOT_UTF8 = "The file is not UTF-8. Save it with that encoding.";
 
 let factory: Factory | undefined;
