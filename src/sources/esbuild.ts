@@ -10,7 +10,8 @@ export function loadEsbuild(root: string, subject: string, install: string): typ
   try {
     file = require.resolve("esbuild", { paths: [root, process.cwd()] });
   } catch {
-    throw new SetupError(`${subject} needs esbuild. In ${displayPath(root)}, run: ${install}`);
+    const where = root === process.cwd() ? "this folder" : displayPath(root);
+    throw new SetupError(`${subject} needs esbuild. In ${where}, run: ${install}`);
   }
   return require(file) as typeof Esbuild;
 }

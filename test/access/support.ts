@@ -2,7 +2,6 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { DatabaseSync } from "@photostructure/sqlite";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { onTestFinished } from "vitest";
 import { defineApp } from "../../src/index.ts";
@@ -10,19 +9,9 @@ import { createServer } from "../../src/server/index.ts";
 import { createHandler } from "../../src/web/index.ts";
 import { folderWith } from "../support/process.ts";
 import { listenFor } from "../support/stores.ts";
+import { d1 } from "../web/support.ts";
 
 export const hosts = ["createServer", "createHandler"];
-
-/** D1's interface on SQLite. The real one is in test/interop. */
-export function d1() {
-  const database = new DatabaseSync(":memory:");
-  onTestFinished(() => database.close());
-  const bind = (sql, params) => ({ sql, params, all: async () => ({ results: database.prepare(sql).all(...params) }) });
-  return {
-    prepare: (sql) => ({ bind: (...params) => bind(sql, params) }),
-    batch: async (statements) => statements.map(({ sql, params }) => database.prepare(sql).run(...params)),
-  };
-}
 
 /** Serves an app on a port, through either entry. `settings` may be a function of the server's URL. */
 export async function hosted(host, settings, tools = {}, options: any = {}) {

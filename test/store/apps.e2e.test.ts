@@ -6,19 +6,8 @@ import { eventually, folderWith, run } from "../support/process.ts";
 import { serveInProcess } from "../support/server.ts";
 import { emptyStore, storeKinds } from "../support/stores.ts";
 import { join as joinServer, MODERN, textOf } from "../support/wire.ts";
+import { filesOf, named } from "./support.ts";
 
-/** The files of a project with a task tool and a guarded tool, which both answer with `word`. */
-function filesOf(word, config = "", folder = ".") {
-  const tool = (fields) => `import { tool } from "toolwright";
-    export default tool({ description: "Says a word.", ${fields}, execute: () => "${word}" });`;
-  return {
-    [`${folder}/toolwright.config.ts`]: `import { defineApp } from "toolwright"; export default defineApp({ ${config} });`,
-    [`${folder}/tools/sync.ts`]: tool("task: true"),
-    [`${folder}/tools/drop.ts`]: tool("consent: true"),
-  };
-}
-
-const named = (name, word = name) => folderWith(filesOf(word, `name: "${name}"`));
 const drop = async (server) =>
   textOf(await (await joinServer(server, { version: MODERN, capabilities: {} })).call("drop"));
 const json = async (args, options) => JSON.parse((await run([...args, "--json"], options)).stdout);

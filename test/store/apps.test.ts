@@ -4,19 +4,7 @@ import { folderWith } from "../support/process.ts";
 import { serveInProcess } from "../support/server.ts";
 import { emptyStore, storeKinds } from "../support/stores.ts";
 import { textOf } from "../support/wire.ts";
-
-/** The files of a project with a task tool and a guarded tool, which both answer with `word`. */
-function filesOf(word, config = "", folder = ".") {
-  const tool = (fields) => `import { tool } from "toolwright";
-    export default tool({ description: "Says a word.", ${fields}, execute: () => "${word}" });`;
-  return {
-    [`${folder}/toolwright.config.ts`]: `import { defineApp } from "toolwright"; export default defineApp({ ${config} });`,
-    [`${folder}/tools/sync.ts`]: tool("task: true"),
-    [`${folder}/tools/drop.ts`]: tool("consent: true"),
-  };
-}
-
-const named = (name, word = name) => folderWith(filesOf(word, `name: "${name}"`));
+import { filesOf, named } from "./support.ts";
 
 describe.each(storeKinds)("in one store on %s", (kind) => {
   test("an app's task is left alone by another app, and run by the same app in a new folder", async () => {

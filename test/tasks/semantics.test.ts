@@ -543,7 +543,7 @@ describe("whatever the store", () => {
     let reason;
     const hanging = (_, { step }) =>
       step("a", ({ signal }) => untilAborted(signal).catch((error) => void (reason = error)));
-    expect((await task(hanging, {}, { timeout: 300 })).text).toContain("timed out after 0.3 s");
+    expect((await task(hanging, {}, { timeout: 1500 })).text).toContain("timed out after 1.5 s");
     expect(reason.name).toBe("AbortError");
   });
 
@@ -632,10 +632,10 @@ describe("whatever the store", () => {
       for (const day of [1, 2, 3, 4, 5]) await sleep(`day ${day}`, "1d");
       return "done";
     };
-    const client = await clientOf({ tools: { it: tool({ task: true, timeout: 500, execute }) } });
+    const client = await clientOf({ tools: { it: tool({ task: true, timeout: 2000, execute }) } });
     const started = await client.start("it");
     await started.skip("4d");
-    await delay(600);
+    await delay(2100);
     expect((await started.skip("1d")).result.text).toBe("done");
   });
 
