@@ -48,6 +48,19 @@ describe.skipIf(!hasBun)("under Bun", () => {
     }
   });
 
+  test("every importer of a compiled package gets its default export, as Bun gives it", async () => {
+    const file =
+      'import { tool } from "toolwright"; import word from "old"; export default tool({ execute: () => word });';
+    const root = folderWith({
+      "node_modules/old/index.js":
+        'Object.defineProperty(exports, "__esModule", { value: true }); exports.default = "own";',
+      "tools/first.ts": file,
+      "tools/second.ts": file,
+    });
+    const { call } = await connect("stdio", root);
+    expect([await call("first"), await call("second")]).toEqual(["own", "own"]);
+  });
+
   test.each(["stdio", "http"])("tool files get all of Bun, and consent is kept in SQLite, on %s", async (transport) => {
     const root = folderWith({
       ".opencode/tools/notes.txt": "text",

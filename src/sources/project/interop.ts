@@ -4,6 +4,7 @@
 import { createRequire } from "node:module";
 import { isAsyncFunction } from "node:util/types";
 import { getOwn, isRecord } from "../../core/json.ts";
+import { isBun } from "../bun/index.ts";
 import type { Babel, Path } from "../bun/syntax.ts";
 
 type Import = (id: string, options?: object) => Promise<unknown>;
@@ -20,7 +21,7 @@ interface ModuleState {
 export const RUN_MODULE = "toolwright:run-module";
 
 const { cache } = createRequire(import.meta.url);
-/** The transformed modules, by their exports. Only among these does `__esModule` stand for an ES module. */
+/** The transformed modules, by their exports. */
 const states = new WeakMap<object, ModuleState>();
 
 /** The modules whose top-level code is running, by file. Jiti would run such a file again for another tool's import. */
@@ -72,7 +73,9 @@ async function toNamespace(exports: unknown, importer: ModuleState): Promise<unk
   if (imported) importer.imports.add(imported);
   // In a cycle, the imported module is itself waiting for the importer.
   if (imported?.loading && !(importer.loading && dependsOn(imported, importer))) await imported.loading;
-  if (imported && getOwn(exports, "__esModule")) return exports;
+  // Bun gives a compiled package's own default export to its first importer, where Node gives all of its exports.
+  const mayBeEsModule = imported !== undefined || (isBun && getOwn(exports, "default") !== undefined);
+  if (mayBeEsModule && getOwn(exports, "__esModule")) return exports;
   const hasNames = isRecord(exports) || typeof exports === "function";
   return { ...(hasNames && (exports as object)), default: exports };
 }
