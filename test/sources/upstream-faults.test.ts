@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import fc from "fast-check";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { sleep } from "../../src/core/async.ts";
 import { shakeHands } from "../../src/sources/upstream/handshake.ts";
 import { lineSplitter } from "../../src/sources/upstream/rewrite.ts";
@@ -168,26 +168,49 @@ test("a subscription to a listed resource is passed on after a reconnection", as
   await eventually(() => expect(state.seen).toContain("resources/subscribe a://b"));
 });
 
-test("a command may take ten minutes to start, even if it has only protocol version 2026-07-28", async () => {
-  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
-  onTestFinished(() => void vi.useRealTimers());
-  const readyAt = sleep(10 * 60_000);
-  const open = vi.fn(async () => {
-    const transport: any = {
-      async send({ id, method }) {
-        const refusal = { error: { code: -32022, message: "Unsupported" } };
-        const reply = method === "server/discover" ? { result: { supportedVersions: [MODERN] } } : refusal;
-        void readyAt.then(() => transport.onmessage({ id, ...reply }));
+describe("a command that is silent at its start", () => {
+  /** Shakes hands on a fake clock, for `duration` ms. `behave` is given each process's number, and returns its transport. */
+  async function start(duration, behave) {
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => void vi.useRealTimers());
+    const startedAt: number[] = [];
+    let elapsed = 0;
+    let transport;
+    const open = async () => {
+      transport = behave(startedAt.push(elapsed));
+      return new Peer(transport, { request: async () => ({}), notification() {} });
+    };
+    const endInput = () => transport.onInputEnd?.();
+    const server = shakeHands({ open, endInput, isHttp: false, capabilities: {}, prefersLegacy: false });
+    for (; elapsed <= duration; elapsed += 1000) await vi.advanceTimersByTimeAsync(1000);
+    return { server: await server, startedAt };
+  }
+
+  /** A server that has only protocol version 2026-07-28, and answers once `ready` has resolved. */
+  const modernServer = (ready) => ({
+    async send(this: any, { id, method }) {
+      const refusal = { error: { code: -32022, message: "Unsupported" } };
+      const reply = method === "server/discover" ? { result: { supportedVersions: [MODERN] } } : refusal;
+      void ready.then(() => this.onmessage({ id, ...reply }));
+    },
+  });
+
+  test("is left to finish a download, and then gets minutes again", async () => {
+    const { server, startedAt } = await start(200_000, () => modernServer(sleep(90_000)));
+    expect(server.isModern).toBe(true);
+    expect(startedAt[1]).toBeGreaterThanOrEqual(89_000);
+  });
+
+  test("is started again as soon as it exits at the end of its input", async () => {
+    const hung = {
+      async send() {},
+      onInputEnd(this: any) {
+        this.onclose();
       },
     };
-    return new Peer(transport, { request: async () => ({}), notification() {} });
+    const { startedAt } = await start(20_000, (count) => (count === 1 ? hung : modernServer(Promise.resolve())));
+    expect(startedAt[1]).toBeLessThanOrEqual(15_000);
   });
-  const onSlowStart = vi.fn();
-  const server = shakeHands({ open, isHttp: false, capabilities: {}, prefersLegacy: false, onSlowStart });
-  await vi.advanceTimersByTimeAsync(10 * 60_000);
-  expect((await server).isModern).toBe(true);
-  expect(open).toHaveBeenCalledTimes(2);
-  expect(onSlowStart).toHaveBeenCalledOnce();
 });
 
 test("past 200 subscriptions, the one asked for longest ago makes room", async () => {

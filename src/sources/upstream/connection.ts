@@ -28,6 +28,8 @@ export interface ConnectionOptions extends RouterOptions {
   close(): void;
 }
 
+/** The log says so if a command takes longer than this to start. */
+const SLOW_START_MS = 30_000;
 /** A session that has not answered for this long is pinged before the next call. */
 const PING_AFTER_MS = 2000;
 const PING_TIMEOUT_MS = 2000;
@@ -76,14 +78,16 @@ export class Connection {
 
   async open(): Promise<void> {
     const { capabilities, prefersLegacy, label, log } = this.#options;
+    const warn = (): void => log("warn", `The server ${label} has not answered yet. It may still be downloading.`);
+    const isHttp = "url" in this.#location;
+    const warning = isHttp ? undefined : setTimeout(warn, SLOW_START_MS).unref();
     this.server = await shakeHands({
       open: (kind) => this.#openPeer(kind),
-      isHttp: "url" in this.#location,
+      endInput: () => (this.#peer!.transport as CommandTransport).endInput(),
+      isHttp,
       capabilities,
       prefersLegacy,
-      onSlowStart: () =>
-        log("warn", `The server ${label} has not answered yet. It may be downloading, so Toolwright waits.`),
-    });
+    }).finally(() => clearTimeout(warning));
     this.#peer!.onClose = () => this.drain();
     const changing = listNames.filter((list) => getOwn(this.server.capabilities[list], "listChanged"));
     if (!this.server.isModern || changing.length === 0) return;

@@ -1,5 +1,5 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
-import { withTimeout } from "../../core/async.ts";
+import { until, withTimeout } from "../../core/async.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
 import { codes, metaKeys } from "../../core/protocol.ts";
 import { packageJson } from "../paths.ts";
@@ -13,7 +13,6 @@ const PROBE_TIMEOUT_MS = 5000;
 const AFTER_PROBE_TIMEOUT_MS = 10_000;
 /** How long a command gets for its first answer. One such as `npx` or `docker` may have to download the server first. */
 const START_TIMEOUT_MS = 15 * 60_000;
-const SLOW_START_MS = 30_000;
 export const REQUEST_TIMEOUT_MS = 60_000;
 
 const clientInfo = { name: "toolwright", version: packageJson.version };
@@ -33,8 +32,8 @@ export interface Handshake {
   readonly capabilities: Fields;
   /** Whether to begin with `initialize`, because the server or its only client is known to use that. */
   readonly prefersLegacy: boolean;
-  /** Is called if a command has not answered after some time, and is still waited for. */
-  onSlowStart(): void;
+  /** Closes a command's stdin, and sends it no signal. */
+  endInput(): void;
 }
 
 /** Returns the `_meta` that every request carries from protocol version 2026-07-28. */
@@ -55,21 +54,23 @@ export async function shakeHands(handshake: Handshake): Promise<ServerDescriptio
   const discovered = prefersLegacy ? undefined : await discover(peer, capabilities, PROBE_TIMEOUT_MS);
   if (discovered) return discovered;
   const mayHaveCrashed = !isHttp && !prefersLegacy;
-  const mayHang = mayHaveCrashed && peer.heardAt < probedAt;
+  const isSilent = (): boolean => !peer.isClosed && peer.heardAt < probedAt;
   const patience = isHttp ? REQUEST_TIMEOUT_MS : START_TIMEOUT_MS;
-  const notice = isHttp || mayHang ? undefined : setTimeout(() => handshake.onSlowStart(), SLOW_START_MS).unref();
   try {
-    return await initialize(peer, capabilities, mayHang ? AFTER_PROBE_TIMEOUT_MS : patience).finally(() =>
-      clearTimeout(notice),
-    );
+    return await initialize(peer, capabilities, mayHaveCrashed && isSilent() ? AFTER_PROBE_TIMEOUT_MS : patience);
   } catch (error) {
     const status = statusOf(error);
     // A server that has no handshake may have been too slow for the probe, or not have been asked.
     const isRefusal = (error instanceof ProtocolError && error.code !== UNREADABLE) || status === 400 || status === 404;
     const late = isRefusal ? await discover(peer, capabilities, PROBE_TIMEOUT_MS) : undefined;
     if (late) return late;
-    // Some older servers do not survive a first request that they do not know.
-    if (mayHaveCrashed) return shakeHands({ ...handshake, prefersLegacy: true });
+    if (mayHaveCrashed) {
+      // Some older servers exit or hang at a first request that they do not know. A silent command may also be
+      // installing, and stopping `npx` then leaves its cache broken. The end of its input stops only one that has started.
+      handshake.endInput();
+      await until(() => !isSilent(), START_TIMEOUT_MS);
+      return shakeHands({ ...handshake, prefersLegacy: true });
+    }
     if (status === undefined || ![400, 404, 405].includes(status)) throw error;
     return initializeOverSse(handshake, error);
   }

@@ -82,6 +82,11 @@ export class CommandTransport implements Transport {
     this.#unsent += line;
   }
 
+  endInput(): void {
+    this.#flush();
+    this.#child?.stdin?.end();
+  }
+
   close(): Promise<void> {
     this.#closing ??= this.#stop(GRACE_MS);
     return this.#closing;
@@ -103,8 +108,7 @@ export class CommandTransport implements Transport {
     if (child?.pid === undefined) return;
     const hasExited = (): boolean => child.exitCode !== null || child.signalCode !== null;
     const isGone = (): boolean => hasExited() && (isWindows || !signalTree(child, 0));
-    this.#flush();
-    child.stdin?.end();
+    this.endInput();
     await until(hasExited, inputGrace);
     if (!isGone()) signalTree(child, "SIGTERM");
     await until(isGone, GRACE_MS);
