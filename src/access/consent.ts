@@ -87,6 +87,8 @@ interface ConsentingCall extends ConsentSubject {
   readonly record: (outcome: string) => void;
   /** Is called when the call turns out to continue an earlier one, which was already counted against the rate limit. */
   readonly onResume: () => Promise<void>;
+  /** Registers what to do if the call fails with a link to another page, and is to be made again after that. */
+  readonly onLinkRequired: (listener: (actionId: string) => Promise<void>) => void;
 }
 
 /** What is stored about a call that waits for approval. */
@@ -125,9 +127,10 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
   const { principal, tool, hasShare, sent, shown, ask, redeem, record } = call;
   const subject = [sent, showArguments(shown)];
   const argumentsDigest = digest(call.fingerprint === undefined ? subject : [...subject, call.fingerprint]);
-  /** What this call has been approved for so far, other than by a form. */
-  const approved: PassedConsent[] = [];
+  /** The consents that this call has used up so far. */
+  const passed: PassedConsent[] = [];
   let isResumed = false;
+  call.onLinkRequired(holdPassed);
 
   return async (prompt) => {
     const { key, question } = prompt;
@@ -156,9 +159,8 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
     record(confirmed ? "confirmed" : "declined");
     redeemed?.onUsed?.(async () => ({ ticket: await addTicket(binding), answer }));
     if (!confirmed) throw declined(tool, words);
-    if (!remember) return;
-    const topics = topicsToRemember(call, prompt);
-    await rememberConsent({ store, limits }, principal, tool, topics);
+    if (remember) await rememberConsent({ store, limits }, principal, tool, topicsToRemember(call, prompt));
+    else passed.push({ digest: binding.digest, question, message: prompt.message });
   };
 
   /** Returns true if the call has been approved, and throws if it has been denied. Either verdict counts once. */
@@ -166,7 +168,7 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
     const verdict = await store.consents.takeVerdict(binding);
     if (verdict === undefined) return undefined;
     if (verdict === "denied") throw declined(tool, question ?? message);
-    approved.push({ digest: binding.digest, question, message });
+    passed.push({ digest: binding.digest, question, message });
     record("approved");
     return true;
   }
@@ -211,7 +213,7 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
     record("requested");
     const unanswered = consentRequired(store, call, id);
     // An approval renews the call's earlier ones, for a new run to use. A call that went on instead would leave them over.
-    if (unanswered.url === undefined || approved.length > 0) throw unanswered;
+    if (unanswered.url === undefined || passed.length > 0) throw unanswered;
 
     const check = async (): Promise<true | undefined> => {
       if ((await consents.findPending(binding)) === id) return undefined;
@@ -237,21 +239,38 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
     const { own, person, all } = await consents.countPending(binding.owner, personOf(principal));
     const usage = { total: all, own: hasShare ? person : undefined };
     if (own >= MAX_PENDING || !fitsFairShare(limits.openQuestions, usage)) return undefined;
+    await consents.addRequest({
+      ...toRequest({ digest: binding.digest, question, message }, passed),
+      id,
+      state: "pending",
+    });
+    return consents.findPending(binding);
+  }
+
+  /**
+   * Keeps the call's consents for the run that follows the person's visit to the page. They count only after that
+   * visit, so that a model cannot use one consent to run the code before the link again and again.
+   */
+  async function holdPassed(actionId: string): Promise<void> {
+    for (const consent of passed) await store.consents.hold(toRequest(consent, []), actionId);
+  }
+
+  function toRequest(consent: PassedConsent, earlier: readonly PassedConsent[]): Omit<RequestRow, "id" | "state"> {
+    const { question, message } = consent;
     const details: RequestDetails = {
       question,
       message,
       arguments: showArguments(shown),
       sent: digest([sent]),
-      earlier: approved,
+      earlier,
     };
-    await consents.addRequest({
-      ...binding,
-      id,
-      state: "pending",
+    return {
+      owner: ownerOf(principal),
+      tool,
+      digest: consent.digest,
       details: JSON.stringify(details),
       expires_at: expiryAfter(limits.approvalTtl),
-    });
-    return consents.findPending(binding);
+    };
   }
 }
 

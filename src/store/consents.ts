@@ -1,3 +1,4 @@
+import { digest, randomId } from "../core/crypto.ts";
 import type { Query } from "./database.ts";
 
 /** The call that a consent is tied to. */
@@ -11,9 +12,10 @@ export interface Binding {
 
 /**
  * A request is `asked` while a client shows it, `pending` while it waits for a person elsewhere, and `approved` or
- * `denied` while it waits for the same call to come again. It is deleted when it is used.
+ * `denied` while it waits for the same call to come again. It is deleted when it is used. A `held` one becomes
+ * `approved` when the person has finished on another page, such as that of an upload.
  */
-export type RequestState = "asked" | "pending" | Verdict;
+type RequestState = "asked" | "pending" | "held" | Verdict;
 
 export type Verdict = "approved" | "denied";
 
@@ -43,6 +45,11 @@ const GRANT_COLUMNS = `holder, ${TOOL}, question, expires_at`;
 const VERDICTS = "('approved', 'denied')";
 const BOUND = `owner = ? AND ${OF_TOOL} AND digest = ? AND expires_at > ?`;
 
+/** Returns the end of a held request's id, which says what it waits for. */
+function heldSuffix(actionId: string): string {
+  return `.${digest(actionId).slice(0, 22)}`;
+}
+
 /** Stores consent requests and grants. Nothing is cached, so a revocation holds from the next call on. */
 export class ConsentTable {
   readonly #query: Query;
@@ -51,10 +58,11 @@ export class ConsentTable {
     this.#query = query;
   }
 
-  /** Adds a request, unless the same call is already pending. */
+  /** Adds a request, unless the same call is already pending. It replaces a held one, since the latest answer counts. */
   async addRequest({ id, state, owner, tool, digest, details, expires_at }: RequestRow): Promise<void> {
     // An expired request that has not been swept yet must not block the new one.
-    await this.#query(`DELETE FROM ${REQUESTS} WHERE digest = ? AND expires_at <= ?`, digest, Date.now());
+    const isReplaced = `expires_at <= ? OR (state = 'held' AND owner = ? AND ${OF_TOOL})`;
+    await this.#query(`DELETE FROM ${REQUESTS} WHERE digest = ? AND (${isReplaced})`, digest, Date.now(), owner, tool);
     await this.#query(
       `INSERT INTO ${REQUESTS} (app, id, state, owner, tool, digest, details, expires_at)
         VALUES (:app, ?, ?, ?, :app || ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
@@ -66,6 +74,18 @@ export class ConsentTable {
       details,
       expires_at,
     );
+  }
+
+  /** Adds a request that is held until the person has finished the action in a browser that has this id. */
+  hold(request: Omit<RequestRow, "id" | "state">, actionId: string): Promise<void> {
+    return this.addRequest({ ...request, id: randomId(6) + heldSuffix(actionId), state: "held" });
+  }
+
+  /** Approves the requests that are held for an action. */
+  async approveHeld(actionId: string, expiresAt: number): Promise<void> {
+    const sql = `UPDATE ${REQUESTS} SET state = 'approved', expires_at = ?
+      WHERE app = :app AND state = 'held' AND id LIKE ? AND expires_at > ?`;
+    await this.#query(sql, expiresAt, `%${heldSuffix(actionId)}`, Date.now());
   }
 
   async findPending({ owner, tool, digest }: Binding): Promise<string | undefined> {
@@ -117,10 +137,10 @@ export class ConsentTable {
     return this.#query(sql, Date.now(), id ?? null);
   }
 
-  /** Returns one owner's requests for a tool, other than those that a client is showing. */
+  /** Returns one owner's requests for a tool that are pending or have a verdict. */
   requestsOf(owner: string, tool: string): Promise<RequestRow[]> {
     const sql = `SELECT ${REQUEST_COLUMNS} FROM ${REQUESTS}
-      WHERE state <> 'asked' AND owner = ? AND ${OF_TOOL} AND expires_at > ? ORDER BY expires_at`;
+      WHERE state NOT IN ('asked', 'held') AND owner = ? AND ${OF_TOOL} AND expires_at > ? ORDER BY expires_at`;
     return this.#query(sql, owner, tool, Date.now());
   }
 
@@ -175,7 +195,7 @@ export class ConsentTable {
         Date.now(),
       );
     const grants = await remove(GRANTS, "holder");
-    const approvals = await remove(REQUESTS, "owner", "AND state = 'approved'");
+    const approvals = await remove(REQUESTS, "owner", "AND state IN ('approved', 'held')");
     return grants.length + approvals.length;
   }
 

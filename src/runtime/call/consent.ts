@@ -52,6 +52,11 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
     askOnPage,
     redeem: (key) => request.redeem?.(key),
     record: (outcome) => auditConsent(run, outcome),
+    onLinkRequired: (listener) =>
+      run.afterEnd(async (error) => {
+        const link = linkRequiredIn(error);
+        if (link) await listener(link.actionId);
+      }),
     // The call that asked has been counted already.
     onResume: async () => (request.isCounted ? undefined : refund()),
   });
@@ -72,6 +77,12 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
     request.onConsent?.(prompt.key, true);
     run.throwIfStopped();
   };
+}
+
+/** Finds the link that a call has failed with. The failure of an inner call has it as its cause. */
+function linkRequiredIn(error: unknown): LinkRequired | undefined {
+  if (error instanceof LinkRequired) return error;
+  return error instanceof ToolError && error.reason === "unsupported" ? linkRequiredIn(error.cause) : undefined;
 }
 
 /** Sends the person to the approval page by URL elicitation. If the client lacks that, the model is given the link. */

@@ -6,6 +6,8 @@ import type { Client } from "../../core/context.ts";
 import { digest } from "../../core/crypto.ts";
 import { ToolError } from "../../core/errors.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
+import { expiryAfter } from "../../core/limits.ts";
+import type { RuntimeDeps } from "../deps.ts";
 import type { RuntimeHooks } from "../extension.ts";
 import { MAX_FORM_ATTEMPTS, requestInput } from "./input-requests.ts";
 import type { BrowserAction } from "./request.ts";
@@ -14,12 +16,15 @@ import type { Run } from "./run.ts";
 /** A call cannot go on until a person has used a link, and the model has to pass that link on. */
 export class LinkRequired extends ToolError {
   readonly url: string;
+  /** The id of what has to be done there. */
+  readonly actionId: string;
 
-  constructor(message: string, url: string) {
+  constructor(message: string, url: string, actionId: string) {
     const advice =
       "Give the user this link to open in their browser. When they have finished, make the same call again:";
     super(`${message}\n${advice}\n${url}`, { reason: "unsupported" });
     this.url = url;
+    this.actionId = actionId;
   }
 }
 
@@ -61,12 +66,20 @@ export async function awaitInBrowser<Value>(run: Run, action: BrowserAction<Valu
   }
 }
 
-/** Tells the tasks that wait for the action with this id to look in the store again. Its page calls this when it is done. */
+/**
+ * A page calls this when the action with this id is done. The calls that failed with its link get their consents back,
+ * and the tasks that wait for it look in the store again.
+ */
 export async function finishInBrowser(
-  runtime: { readonly extensions: readonly RuntimeHooks[] },
+  {
+    store,
+    limits,
+    extensions,
+  }: Pick<RuntimeDeps, "store" | "limits"> & { readonly extensions: readonly RuntimeHooks[] },
   id: string,
 ): Promise<void> {
-  for (const extension of runtime.extensions) await extension.finishInBrowser?.(id);
+  await store.consents.approveHeld(id, expiryAfter(limits.approvalTtl));
+  for (const extension of extensions) await extension.finishInBrowser?.(id);
 }
 
 export function linkRefused(action: "decline" | "cancel", message: string): ToolError {
@@ -85,7 +98,7 @@ async function askToOpen<Value>(run: Run, action: BrowserAction<Value>, id: stri
     const input = { kind: "link", key, message: text, url, elicitationId, isBeforeExecute } as const;
     const answer = await requestInput(run, input).catch((error: unknown) => {
       const cannotAsk = error instanceof ToolError && error.reason === "unsupported";
-      throw cannotAsk ? new LinkRequired(message, url) : error;
+      throw cannotAsk ? new LinkRequired(message, url, id) : error;
     });
     if (answer === WAITED) continue;
     const choice = getOwn(answer, "action");
@@ -98,7 +111,7 @@ async function askToOpen<Value>(run: Run, action: BrowserAction<Value>, id: stri
     }
     if (choice !== "accept") throw linkRefused("cancel", message);
   }
-  throw new LinkRequired(message, url);
+  throw new LinkRequired(message, url, id);
 }
 
 function waitFor<Value>(run: Run, check: () => Promise<Value | undefined>, wait: number): Promise<Value | undefined> {
