@@ -146,23 +146,23 @@ export function challengeFor(
 
 /**
  * Returns the status and the challenge that make a client sign in for the scopes of one call. Some clients ask for just
- * what a challenge names, so it also has the scopes in `inUse` that the caller holds already.
+ * what a challenge names, so it also has the scopes in `inUse` that the caller holds already. `resultMeta` has the
+ * challenge in the form that ChatGPT reads from a failed result, which needs an error code even without a token.
  */
 export function stepUp(
   { scopes, message }: ScopeRequired,
   caller: Caller,
   resource: NonNullable<Authenticator["resource"]>,
   inUse: readonly string[],
-): { status: 401 | 403; challenge: string | undefined } {
+): { status: 401 | 403; challenge: string | undefined; resultMeta: Record<string, unknown> } {
   const missing = missingScopes(inUse, scopesOf(caller));
   // Entra takes a scope with no URI in front for one of Microsoft Graph's.
   const [api = ""] = resource.scopes.flatMap((scope) => /^api:\/\/.*\//.exec(scope) ?? []);
   const wanted = [...scopes, ...inUse.filter((scope) => !missing.includes(scope))];
   const named = wanted.map((scope) => (scope.includes("://") ? scope : api + scope));
-  const outcome = caller.user ? "insufficient-scope" : "unauthenticated";
-  const challenge = challengeFor(
-    { outcome, message },
-    { ...resource, scopes: [...new Set([...resource.scopes, ...named])] },
-  );
-  return { status: caller.user ? 403 : 401, challenge };
+  const widened = { ...resource, scopes: [...new Set([...resource.scopes, ...named])] };
+  const challenge = challengeFor({ outcome: "insufficient-scope", message }, widened);
+  const resultMeta = { "mcp/www_authenticate": [challenge] };
+  if (caller.user) return { status: 403, challenge, resultMeta };
+  return { status: 401, challenge: challengeFor({ outcome: "unauthenticated", message }, widened), resultMeta };
 }

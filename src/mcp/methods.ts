@@ -1,11 +1,13 @@
 import { stepUp } from "../access/authenticate.ts";
 import { ConsentRequired } from "../access/consent.ts";
 import { ScopeRequired } from "../access/scopes.ts";
+import type { ToolResult } from "../core/content.ts";
 import { MissingCapability, ToolError } from "../core/errors.ts";
 import { getOwn, omitUndefined, preview } from "../core/json.ts";
 import type { CompletionRequest } from "../runtime/call/prompts.ts";
+import type { ToolOutcome } from "../runtime/call/request.ts";
 import type { Catalog } from "../runtime/catalog/catalog.ts";
-import type { VisibleCatalog } from "../runtime/catalog/visible-catalog.ts";
+import type { ListedTool, VisibleCatalog } from "../runtime/catalog/visible-catalog.ts";
 import { RequestError } from "../runtime/errors.ts";
 import { adaptBlock, adaptTool, adaptToolResult, cacheHints, completeResult } from "./convert.ts";
 import type { Capabilities, Extension, Method, MethodContext } from "./extension.ts";
@@ -34,9 +36,7 @@ const BASE_METHODS: Readonly<Record<string, Method>> = {
   async "tools/call"(params, context) {
     const { runtime, request } = context;
     const tool = runtime.findTool(stringParam(params, "name"), request);
-    const outcome = await runtime.callTool(tool, objectParam(params, "arguments"), request);
-    if (outcome.error !== undefined) throwProtocolError(outcome.error, context);
-    return adaptToolResult(outcome.result, tool.listing, context.revision);
+    return answerCall(await runtime.callTool(tool, objectParam(params, "arguments"), request), tool, context);
   },
 
   "prompts/list": (params, context) => page(context, params, "prompts", visibleIn(context).prompts),
@@ -109,10 +109,20 @@ export class MethodTable {
   }
 }
 
+/** Returns the result of a tool call as the client reads it, or throws the error that takes its place. */
+export function answerCall(
+  { result, error }: Pick<ToolOutcome, "result" | "error">,
+  { listing }: ListedTool,
+  context: MethodContext,
+): object {
+  if (error !== undefined) throwProtocolError(error, context);
+  const answer = error instanceof ScopeRequired ? askToStepUp(error, result, context) : result;
+  return adaptToolResult(answer, listing, context.revision);
+}
+
 /** Most failures of a tool call are results that the model reads. This throws for those that have an error code. */
-export function throwProtocolError(error: unknown, context: MethodContext): void {
+function throwProtocolError(error: unknown, context: MethodContext): void {
   requireCapability(error, context);
-  if (error instanceof ScopeRequired) requireStepUp(error, context);
   const cause = error instanceof ToolError ? error.cause : undefined;
   const opensPages = !context.revision.modern && context.request.client.capabilities.elicitation?.url;
   if (opensPages && cause instanceof Error && getOwn(cause, "code") === URL_ELICITATION_REQUIRED)
@@ -128,10 +138,18 @@ export function throwProtocolError(error: unknown, context: MethodContext): void
  * A client that can sign in for more scopes is told to, and then sends its call again. Nothing of that call has run or
  * been sent, since scopes are checked first. A scope that a `ctx.call` lacks never gets here, as code has run by then.
  */
-function requireStepUp(error: ScopeRequired, { runtime: { users }, request: { principal } }: MethodContext): void {
+function askToStepUp(
+  error: ScopeRequired,
+  failed: ToolResult,
+  { runtime: { users }, request }: MethodContext,
+): ToolResult {
+  const { principal, client } = request;
   const resource = users.authenticator?.resource;
-  if (!resource || !principal.remote) return;
-  throw new RpcError(codes.notAdmitted, error.message, stepUp(error, principal, resource, users.scopes()));
+  if (!resource || !principal.remote) return failed;
+  const { resultMeta, ...refusal } = stepUp(error, principal, resource, users.scopes());
+  // ChatGPT starts a sign-in during a call from a failed result, where other clients do so from a status.
+  if (/openai|chatgpt/i.test(client.name)) return { ...failed, _meta: resultMeta };
+  throw new RpcError(codes.notAdmitted, error.message, refusal);
 }
 
 /**

@@ -25,7 +25,7 @@ export async function connectOfficial(
   kind,
   target,
   handlers = {},
-  { elicitation = { form: {} }, ...httpOptions }: any = {},
+  { elicitation = { form: {} }, name: clientName = "official", ...httpOptions }: any = {},
 ) {
   const isOld = kind === "1.32";
   const capabilities = {
@@ -35,7 +35,7 @@ export async function connectOfficial(
   };
   const negotiation = kind.includes("2026") ? { versionNegotiation: { mode: "auto" } } : {};
   const client: any = new (isOld ? OldClient : Client)(
-    { name: "official", version: "1" },
+    { name: clientName, version: "1" },
     { capabilities, ...negotiation },
   );
   for (const [method, handler] of Object.entries(handlers))

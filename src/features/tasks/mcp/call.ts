@@ -1,8 +1,7 @@
 import { getOwn, isRecord } from "../../../core/json.ts";
-import { adaptToolResult } from "../../../mcp/convert.ts";
 import type { ExtensionMethod, MethodContext } from "../../../mcp/extension.ts";
 import { codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "../../../mcp/jsonrpc.ts";
-import { throwProtocolError } from "../../../mcp/methods.ts";
+import { answerCall } from "../../../mcp/methods.ts";
 import { textOf } from "../../../runtime/call/inner-call.ts";
 import type { ListedTool } from "../../../runtime/catalog/visible-catalog.ts";
 import type { Task } from "../queue/task.ts";
@@ -118,8 +117,7 @@ function toCallResult(
   tool: ListedTool,
   context: MethodContext,
 ): object {
-  if (!task) throwProtocolError(error, context);
-  return adaptToolResult(result, tool.listing, context.revision);
+  return answerCall({ result, error: task ? undefined : error }, tool, context);
 }
 
 /** Returns the `input_required` result with a task's questions, if there are any that the client can show. */
