@@ -13,8 +13,8 @@ type ServicesOf<One> = [One] extends [(request: Request, services: infer Service
 
 /**
  * Accepts the user of the first authenticator that knows the caller. OAuth's metadata and the sign-in pages are served
- * as they would be alone. Two users with the same id are one user, so an issuer's own id for a person is refused if a
- * key's user has it too.
+ * as they would be alone. Two users with the same id are one user. So at most one of them may be a function of your own,
+ * or an issuer without a `user` option, and its user is refused if a key's user has the same id.
  *
  * @example
  * ```ts
@@ -37,10 +37,10 @@ export function anyOf<const List extends readonly AnyAuthenticator[]>(
 
 function combine(list: readonly Authenticator[]): Authenticator {
   const checks = list.map(builtInCheck);
-  const issuers = [...new Set(checks.flatMap((check) => check?.subjectsOf ?? []))];
-  if (issuers.length > 1) {
+  const idSources = [...new Set(list.map(idSourceOf))].filter((source) => source !== undefined);
+  if (idSources.length > 1) {
     throw new SetupError(
-      'anyOf(): two issuers could give different people the same id. Give one a "user" option that puts a prefix on it.',
+      'anyOf(): two of its authenticators could give different people the same id. Give an issuer a "user" option that puts a prefix on its ids, and join functions of your own into one.',
     );
   }
   const listedIds = new Set(checks.flatMap((check) => check?.listedIds ?? []));
@@ -55,7 +55,7 @@ function combine(list: readonly Authenticator[]): Authenticator {
     remembers: builtInCheck(ordered.find((one) => !isImmediate(one)))?.remembers,
     setupProblem: checks.find((check) => check?.setupProblem)?.setupProblem,
     needsStore: checks.some((check) => check?.needsStore),
-    subjectsOf: issuers[0],
+    idSource: idSources[0],
     listedIds: [...listedIds],
     signIn: signIns[0],
     bind(host) {
@@ -68,10 +68,9 @@ function combine(list: readonly Authenticator[]): Authenticator {
         try {
           const user = (await identifyWith(one, header, services, checked)) as User | undefined;
           if (!user) continue;
-          const check = builtInCheck(one);
           // An anyOf() within this one has listed ids of its own, which its keys do give.
-          const isTaken = listedIds.has(String(user.id)) && !check?.listedIds?.includes(String(user.id));
-          if (isTaken && check?.subjectsOf) throw new AuthError(403, undefined, { cause: ID_IS_TAKEN });
+          const isTaken = listedIds.has(String(user.id)) && !builtInCheck(one)?.listedIds?.includes(String(user.id));
+          if (isTaken && idSourceOf(one)) throw new AuthError(403, undefined, { cause: ID_IS_TAKEN });
           return user;
         } catch (error) {
           // A 403 comes from an authenticator that knows the caller, so no other may admit them.
@@ -89,6 +88,11 @@ function combine(list: readonly Authenticator[]): Authenticator {
     resource: mergeResources(list),
     ...(keyTests.length > 0 && { [keyTest]: (text: string) => keyTests.some((isKey) => isKey(text)) }),
   });
+}
+
+function idSourceOf(authenticator: Authenticator): string | Authenticator | undefined {
+  const check = builtInCheck(authenticator);
+  return check ? check.idSource : authenticator;
 }
 
 /** Clients sign in at the first authorization server that is listed, so the scopes to ask for are the first one's. */

@@ -42,9 +42,14 @@ export function createAudit(sink: AuditSink, log: Logger): Audit {
     try {
       sink(line);
     } catch (error) {
-      log("error", `Cannot write the audit log (${messageOf(error)}). The record is: ${line}`);
+      logUnwritten(log, line, error);
     }
   };
+}
+
+/** Puts a record that could not be written in the server's log, so that it is not lost. */
+export function logUnwritten(log: Logger, line: string, error: unknown): void {
+  log("error", `Cannot write the audit log (${messageOf(error)}). The record is: ${line}`);
 }
 
 function describeActor(actor: Actor): object {

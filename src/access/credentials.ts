@@ -36,8 +36,8 @@ interface BuiltInCheck<Services = unknown, AppUser = unknown> {
   readonly remembers?: ((header: ReadHeader) => boolean) | undefined;
   /** Why it cannot check any request, such as a key that is not set. */
   readonly setupProblem?: string | undefined;
-  /** The issuer whose subjects it takes as user ids, with nothing to tell them from another issuer's. */
-  readonly subjectsOf?: string | undefined;
+  /** The issuer or the app's function whose ids it takes as they are, with nothing to tell them from another's. */
+  readonly idSource?: string | Authenticator | undefined;
   /** The ids of its users, if the app has listed them all. */
   readonly listedIds?: readonly string[];
   /** Whether it keeps its state in the store. */
@@ -48,8 +48,8 @@ interface BuiltInCheck<Services = unknown, AppUser = unknown> {
   readonly signIn?: SignInServer | undefined;
 }
 
-/** Why a person is refused whose id at their issuer is among the `listedIds`. */
-export const ID_IS_TAKEN = `a user in apiKeys() has the same id. Give the key's user another id, or say that they are one with a "user" option.`;
+/** Why a person is refused whose id from an `idSource` is among the `listedIds`. */
+export const ID_IS_TAKEN = "a user in apiKeys() has the same id. Give the key's user another id.";
 
 /** This is a registry symbol, since the config may have imported another copy of the package. */
 const BUILT_IN = Symbol.for("toolwright.builtInCheck");
@@ -84,6 +84,14 @@ export function bindAuthenticator(authenticator: Authenticator, host: AuthHost):
 
 export function bearerToken(header: ReadHeader): string | undefined {
   return /^Bearer +(\S+)$/i.exec(header("authorization") ?? "")?.[1];
+}
+
+/** Reads the `Authorization` header of HTTP Basic authentication. Returns undefined for any other. */
+export function basicCredentials(header: string | null | undefined): { name: string; password: string } | undefined {
+  const encoded = /^Basic\s+(\S+)$/i.exec(header ?? "")?.[1];
+  if (encoded === undefined || !isValid(encoded)) return undefined;
+  const [name = "", ...rest] = decode(encoded).split(":");
+  return { name, password: rest.join(":") };
 }
 
 const CREDENTIAL_NAME = /auth|key|token|secret|pass|credential|signature|session|jwt/i;
@@ -141,8 +149,8 @@ const MIN_SECRET_LENGTH = 3;
 /** Masks whatever `text` quotes from the request's headers or query, as a library's error about a bad token may. */
 export function withoutCredentials(text: string, request: Request): string {
   const values = [...request.headers].filter(([name]) => !PUBLIC_HEADER.test(name)).map(([, value]) => value);
-  const basic = /^Basic +(\S+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
-  if (basic && isValid(basic)) values.push(...decode(basic).split(":"));
+  const basic = basicCredentials(request.headers.get("authorization"));
+  if (basic) values.push(basic.name, basic.password, ...basic.password.split(":"));
   const { search, searchParams } = new URL(request.url);
   values.push(search, ...searchParams.values());
 

@@ -10,7 +10,7 @@ import { bearerToken, toAuthenticator, type ReadHeader } from "./credentials.ts"
 import { listScopes, missingScopes } from "./scopes.ts";
 import { checkClaims, scopesIn, type Claims } from "./tokens/claims.ts";
 import { introspector, type IntrospectionOptions } from "./tokens/introspection.ts";
-import { acceptedIssuers, wellKnown } from "./tokens/issuer.ts";
+import { acceptedIssuers, protectedResource } from "./tokens/issuer.ts";
 import { jwtVerifier } from "./tokens/jwt.ts";
 import { RememberedTokens, type VerifiedToken } from "./tokens/remembered.ts";
 
@@ -91,6 +91,7 @@ export function oauth<Services = unknown, AppUser extends User = TokenUser>(
   return toAuthenticator({
     identify: () => Promise.reject(new SetupError(missingUrl)),
     setupProblem: setupProblemOf(options),
+    idSource: idSourceOf(options),
     bind({ config: { url } }) {
       if (url === undefined) throw new SetupError(missingUrl);
       if (!byUrl.has(url)) byUrl.set(url, resourceServer(options, url, verify));
@@ -122,7 +123,7 @@ function resourceServer<Services, AppUser extends User>(
 
   const authenticator = toAuthenticator<Services, AppUser>({
     setupProblem,
-    subjectsOf: options.user ? undefined : issuer,
+    idSource: idSourceOf(options),
     // The app's `user` may have to wait for its database.
     remembers: options.user ? undefined : (header) => remembered.get(header) !== undefined,
     async identify(header, services, checked) {
@@ -141,15 +142,11 @@ function resourceServer<Services, AppUser extends User>(
       return user;
     },
   });
-  const metadata = {
-    resource,
-    authorization_servers: [issuer],
-    bearer_methods_supported: ["header"],
-    ...(advertised.length > 0 && { scopes_supported: advertised }),
-  };
-  return Object.assign(authenticator, {
-    resource: { metadataUrl: wellKnown(resource, "oauth-protected-resource"), metadata, scopes: advertised },
-  });
+  return Object.assign(authenticator, { resource: protectedResource(resource, issuer, advertised) });
+}
+
+function idSourceOf({ issuer, user }: { issuer: string; user?: unknown }): string | undefined {
+  return user ? undefined : issuer;
 }
 
 function setupProblemOf({ introspection }: Pick<OAuthOptions, "introspection">): string | undefined {

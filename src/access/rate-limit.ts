@@ -3,7 +3,7 @@ import { countCall, uncountCall } from "../store/rates.ts";
 import type { Store } from "../store/store.ts";
 import { networkOf } from "./addresses.ts";
 import { personOf, type Principal } from "./principal.ts";
-import type { Rules } from "./rules.ts";
+import type { RateLimit, Rules } from "./rules.ts";
 
 export class RateLimited extends ToolError {
   readonly retryAfterMs: number;
@@ -30,7 +30,7 @@ export async function refundRate(store: Store, tool: string, rules: Rules, princ
   for (const { bucket } of bucketsOf(tool, rules, principal)) await uncountCall(store.query, bucket);
 }
 
-function bucketsOf(tool: string, { rateLimits }: Rules, principal: Principal) {
+function bucketsOf(tool: string, { rateLimits }: Rules, principal: Principal): (RateLimit & { bucket: string })[] {
   // Sessions cost nothing to make, so an anonymous caller is known by its address.
   const caller = principal.user || !principal.remote ? personOf(principal) : networkOf(principal.address);
   return rateLimits.map((limit, index) => ({ ...limit, bucket: JSON.stringify([tool, caller, limit.period, index]) }));

@@ -2,6 +2,12 @@ import { readPeriod, type ConsentOptions, type Policy, type User } from "../core
 import type { Logger } from "../core/log.ts";
 import { readDuration } from "../core/units.ts";
 
+/** At most `calls` are allowed in `period` milliseconds. */
+export interface RateLimit {
+  readonly calls: number;
+  readonly period: number;
+}
+
 /** The rules that apply to one definition, from its own fields and from the configs. */
 export interface Rules {
   readonly needsUser: boolean;
@@ -13,7 +19,7 @@ export interface Rules {
   /** A caller must have every one of these. */
   readonly scopes: readonly string[];
   /** A call must be within every one of these. */
-  readonly rateLimits: readonly { readonly calls: number; readonly period: number }[];
+  readonly rateLimits: readonly RateLimit[];
   readonly timeout: number | undefined;
 }
 

@@ -4,6 +4,7 @@ import type { CallRequest } from "../runtime/call/request.ts";
 import type { RuntimeHooks } from "../runtime/extension.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Dialect } from "./convert.ts";
+import type { Authenticate } from "./http/authentication.ts";
 import type { HttpRequest, HttpResponse } from "./http/message.ts";
 import type { Params, RpcRequest } from "./jsonrpc.ts";
 import type { Revision } from "./revisions.ts";
@@ -38,7 +39,8 @@ export interface Route {
   readonly path: RegExp;
   /** Skips the check of `Host` and `Origin`. It is for answers that anyone may read. */
   readonly isPublic?: boolean;
-  readonly handle: (request: HttpRequest, response: HttpResponse) => MaybePromise<void>;
+  /** `authenticate` checks credentials as for an MCP request, within the same limits. */
+  readonly handle: (request: HttpRequest, response: HttpResponse, authenticate: Authenticate) => MaybePromise<void>;
 }
 
 /** What an extension adds to one `subscriptions/listen`. */

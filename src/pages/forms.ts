@@ -17,16 +17,12 @@ export function isSameOrigin({ headers }: Pick<Request, "headers">, appUrl: stri
   return origin === null || origin === new URL(appUrl).origin;
 }
 
-/** Digests are compared, so that the time a guess takes says nothing about the token. */
-export function isFormToken(given: string | null | undefined, expected: string): boolean {
-  return typeof given === "string" && digest(given) === digest(expected);
-}
-
 /** Returns the fields of a posted form, or undefined if it was not sent from a page that holds `token`. */
 export async function readForm(request: Request, appUrl: string, token: string): Promise<URLSearchParams | undefined> {
   if (!isSameOrigin(request, appUrl)) return undefined;
   const form = new URLSearchParams(await request.text());
-  return isFormToken(form.get(TOKEN_FIELD), token) ? form : undefined;
+  // Digests are compared, so that the time a guess takes says nothing about the token.
+  return digest(form.get(TOKEN_FIELD)) === digest(token) ? form : undefined;
 }
 
 export function forgedPost(): Response {

@@ -1,6 +1,7 @@
 // The pages that a server shows to people: small, with no scripts, and with all outside text escaped.
 import { sha256 } from "@noble/hashes/sha2.js";
 import { fromUint8Array } from "js-base64";
+import type { AppDefinition } from "../core/app-config.ts";
 import { encodeText } from "../core/text.ts";
 import { STYLE } from "./style.ts";
 
@@ -35,7 +36,21 @@ function toMarkup(part: Part): string {
     .replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-export interface PageOptions {
+/** A page's URL with this parameter signs the browser in anew, and lets the person pick an account. */
+export const SWITCH_ACCOUNT = "switch-account";
+
+/** Says who is signed in, and offers to open the same page as someone else. `query` is the part of its URL to keep. */
+export function signedInAs(label: string, query: Record<string, string> = {}): Html {
+  const search = new URLSearchParams({ ...query, [SWITCH_ACCOUNT]: "" }).toString();
+  return html`<p class="muted">You are signed in as ${label}. <a href="?${search}">Use another account</a></p>`;
+}
+
+/** Returns the name that the pages show for an app. */
+export function siteOf({ title, name, url }: Pick<AppDefinition, "title" | "name" | "url">): string | undefined {
+  return title ?? name ?? (url && new URL(url).host);
+}
+
+interface PageOptions {
   /** The page's title and heading. */
   readonly title: string;
   readonly body: Html;

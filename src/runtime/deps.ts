@@ -48,6 +48,8 @@ export interface RuntimeDeps {
     | undefined;
   /** Counts the input requests that wait for an answer. */
   readonly openInputs: Quota;
+  /** Counts the downloads and uploads in progress. */
+  readonly fileTransfers: Quota;
   /** Returns the share of the limits that a caller's work counts against. */
   readonly shareOf: (principal: Principal) => Share;
   readonly pendingApprovals: () => PendingApprovals;

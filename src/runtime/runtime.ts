@@ -54,7 +54,12 @@ interface RuntimeOptions<Extension extends RuntimeHooks> {
   readonly env?: Env | undefined;
   /** Makes a runtime for one request, of which nothing outlives that request. It is given what its instance keeps. */
   readonly instance?:
-    | { readonly catalog: Catalog; readonly services: Services; readonly openInputs: Quota }
+    | {
+        readonly catalog: Catalog;
+        readonly services: Services;
+        readonly openInputs: Quota;
+        readonly fileTransfers: Quota;
+      }
     | undefined;
 }
 
@@ -121,6 +126,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
       files: () => this.extensions.find(({ files }) => files)?.files,
       accounts: () => this.extensions.find((extension) => extension.account !== undefined),
       openInputs: instance?.openInputs ?? new Quota(limits.openQuestions),
+      fileTransfers: instance?.fileTransfers ?? new Quota(limits.fileTransfers),
       shareOf: (principal) => this.shareOf(principal),
       pendingApprovals: () => this.pendingApprovals,
       approvalUrl: (id, principal) => this.users.approvalUrl(id, principal),

@@ -11,7 +11,7 @@ const MIN_SECRET_LENGTH = 32;
 const HOW_TO_MAKE = "`openssl rand -base64 32` makes one.";
 
 /**
- * Encrypts a text with AES-256-GCM, under a key that is derived from a random `secret`. The result is `KEY_ID.DATA`, and
+ * Encrypts a text with AES-256-GCM, under a key that is derived from a random `secret`. The result is `KEY_ID.NONCE.DATA`, and
  * can be decrypted only with the same `context`, so that it is of no use in another row.
  */
 export async function encrypt(text: string, secret: string, context: string): Promise<string> {
@@ -42,12 +42,21 @@ function keyIdOf(secret: string): string {
   return sign("id", secret).slice(0, 8);
 }
 
+function isUnder(secret: string, { value }: StoredRecord): boolean {
+  return value.startsWith(`${keyIdOf(secret)}.`);
+}
+
 /** Returns the secrets that encrypt a store's values. The first encrypts, and any of them decrypts. */
 export async function secretsOf(store: Store): Promise<[string, ...string[]]> {
-  const [first, ...others] = (await store.secrets()).split(/[\s,]+/).filter((secret) => secret !== "");
+  return parseSecrets(await store.secrets());
+}
+
+/** Reads a list of secrets, such as the value of TOOLWRIGHT_SECRET. Throws if it has none, or one that is too short. */
+export function parseSecrets(list: string): [string, ...string[]] {
+  const [first, ...others] = list.split(/[\s,]+/).filter((secret) => secret !== "");
   if (first === undefined) {
     throw new SetupError(
-      `The store ${store.location.label} is not on this machine, so its encryption key has to be given. Set TOOLWRIGHT_SECRET to the same random text on every replica. ${HOW_TO_MAKE}`,
+      `Users' accounts need an encryption key, and this store has no key file. Set TOOLWRIGHT_SECRET to the same random text on every replica. ${HOW_TO_MAKE}`,
     );
   }
   if ([first, ...others].some((secret) => secret.length < MIN_SECRET_LENGTH))
@@ -70,14 +79,14 @@ export class EncryptedRecords {
     this.#log = log;
   }
 
-  /** Throws if there is no key. Otherwise it encrypts anew whatever an earlier key encrypted, so that key can be dropped. */
-  async check(): Promise<void> {
+  /** Encrypts anew whatever an earlier key encrypted, so that key can be dropped. Throws if there is no key. */
+  async reencrypt(): Promise<void> {
     const [current, ...earlier] = await secretsOf(this.#store);
     if (earlier.length === 0) return;
-    const isCurrent = `${keyIdOf(current)}.`;
     let page = await this.stored.list();
     for (; page.length > 0; page = await this.stored.list({ after: page.at(-1)!.key }))
-      for (const record of page) if (!record.value.startsWith(isCurrent)) await this.#readAndRenew(record);
+      for (const record of page) if (!isUnder(current, record)) await this.#readAndRenew(record);
+    this.#log?.("info", `Each stored ${this.#kind} that could be read is now encrypted under the first key.`);
   }
 
   async get(key: string): Promise<StoredRecord | undefined> {
@@ -101,8 +110,7 @@ export class EncryptedRecords {
   async #readAndRenew(stored: StoredRecord): Promise<StoredRecord | undefined> {
     const record = await this.#decrypted(stored);
     const [current] = await secretsOf(this.#store);
-    if (record && !stored.value.startsWith(`${keyIdOf(current)}.`))
-      await this.stored.replace(await this.#encrypted(record), stored.value);
+    if (record && !isUnder(current, stored)) await this.stored.replace(await this.#encrypted(record), stored.value);
     return record;
   }
 

@@ -78,7 +78,7 @@ export class Events {
     const connection = await this.#open();
     const [row] = await connection.database.query<{ id: unknown }>("SELECT MAX(id) AS id FROM toolwright_events");
     this.#lastId = Number(row?.id ?? 0);
-    await connection.database.watchEvents(() => void this.#read(connection));
+    if (this.#state !== "closed") await connection.database.watchEvents(() => void this.#read(connection));
   }
 
   async #append(body: string, expiresAt: number): Promise<void> {

@@ -26,14 +26,12 @@ export class Store {
   readonly apps: AppTable;
   readonly sessions: SessionTable;
   readonly consents: ConsentTable;
-
   readonly events: Events;
   readonly #driver: StoreDriver;
   readonly #findApp: (apps: AppTable) => Promise<string>;
   #opened: Promise<Opened> | undefined;
   #sweeper: Timer | undefined;
   #probe: Promise<boolean> | undefined;
-
   #isClosed = false;
 
   /** `findApp` gives the id of the app whose state is used. It runs when the store is opened. */
@@ -44,7 +42,6 @@ export class Store {
     this.apps = new AppTable(this.query);
     this.sessions = new SessionTable(this.query, location.isPostgres || location.isBinding === true);
     this.consents = new ConsentTable(this.query);
-
     this.events = new Events(() => this.open(), log);
   }
 

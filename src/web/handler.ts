@@ -1,5 +1,6 @@
 import { fullFormats } from "ajv-formats/dist/formats.js";
 import { addressBehind } from "../access/addresses.ts";
+import { logUnwritten } from "../access/audit.ts";
 import { builtInCheck } from "../access/credentials.ts";
 import type { AppConfig, Env } from "../core/app-config.ts";
 import { Quota } from "../core/capacity.ts";
@@ -23,7 +24,15 @@ import { viewOf } from "../runtime/catalog/visible-catalog.ts";
 import { Runtime } from "../runtime/runtime.ts";
 import { Services } from "../runtime/services.ts";
 import { createInterpreter } from "../schema/interpreter.ts";
-import { acceptRequest, consoleLogger, environmentVariables, isWorkerd, type ExecutionContext } from "./host.ts";
+import { parseSecrets } from "../store/encryption.ts";
+import {
+  acceptRequest,
+  consoleLogger,
+  environmentVariables,
+  isWorkerd,
+  secretsIn,
+  type ExecutionContext,
+} from "./host.ts";
 import { checkStore, Databases, RequestStore } from "./store.ts";
 import type { Views } from "./views.ts";
 import { declareCapabilities, RequestDispatcher, SelfContainedSessions, StoredSessions } from "./wire.ts";
@@ -97,11 +106,12 @@ export function createHandler<HostEnv = Env>(options: HandlerOptions<HostEnv>): 
   };
 }
 
-/** The counts of an instance's open requests and questions, and when they were begun. */
+/** The counts of an instance's open requests, questions and transfers, and when they were begun. */
 interface Admission {
   readonly control: AdmissionControl;
   readonly authQueues: AuthQueues;
   readonly openInputs: Quota;
+  readonly fileTransfers: Quota;
   readonly since: number;
 }
 
@@ -115,6 +125,8 @@ class Instance {
   readonly #catalog: Catalog;
   readonly #limits: ResolvedLimits;
   readonly #databases = new Databases();
+  /** The locations of the stores whose accounts this instance has encrypted anew, or is encrypting. */
+  readonly #reencrypted = new WeakSet<object>();
   #services: Services | undefined;
   #admission: Admission | undefined;
 
@@ -144,7 +156,9 @@ class Instance {
     const { env, address } = acceptRequest(request, argument);
     const lateWrites: Promise<unknown>[] = [];
     let server: { dispatcher: RequestDispatcher; endpoint: Endpoint };
+    let secrets: readonly string[];
     try {
+      secrets = this.#catalog.app.config.accounts ? parseSecrets(secretsIn(env)) : [];
       server = this.#createServer(env, lateWrites);
     } catch (error) {
       return this.#misconfigured(error);
@@ -155,6 +169,7 @@ class Instance {
       .then(async () => {
         await Promise.all(dispatcher.answers);
         await dispatcher.drain(0);
+        if (secrets.length > 1) await this.#reencrypt(dispatcher.runtime);
         await dispatcher.runtime.close();
         await Promise.all(lateWrites);
       })
@@ -184,6 +199,18 @@ class Instance {
     await Promise.all([this.#services?.close(this.#log), this.#databases.close()]);
   }
 
+  /** Finishes a rotation of the key. The accounts extension does that when it starts, and a handler has no other start. */
+  async #reencrypt({ store, extensions }: Runtime): Promise<void> {
+    if (this.#reencrypted.has(store.location)) return;
+    this.#reencrypted.add(store.location);
+    try {
+      await extensions.find((extension) => extension.account !== undefined)?.start?.({ isWorker: false });
+    } catch (error) {
+      this.#reencrypted.delete(store.location);
+      this.#log("error", `Cannot encrypt the accounts under the first key: ${messageOf(error)}`);
+    }
+  }
+
   async #withConsent<Result>(use: (api: ApprovalApi) => Promise<Result>): Promise<Result> {
     const lateWrites: Promise<unknown>[] = [];
     const { runtime } = this.#createServer(environmentVariables(), lateWrites).dispatcher;
@@ -203,12 +230,10 @@ class Instance {
     const store = new RequestStore(setting ? this.#databases.get(setting, log) : undefined, catalog, log, env);
     const writeAudit = (line: string): void => {
       const write = Promise.resolve(audit && audit(line, env));
-      const report = (error: unknown): void =>
-        log("error", `Cannot write the audit log (${messageOf(error)}). The record is: ${line}`);
-      lateWrites.push(write.catch(report));
+      lateWrites.push(write.catch((error: unknown) => logUnwritten(log, line, error)));
     };
     this.#services ??= new Services(undefined, env);
-    const { control, authQueues, openInputs } = this.#currentAdmission();
+    const { control, authQueues, openInputs, fileTransfers } = this.#currentAdmission();
     const runtime = new Runtime<Extension>(catalog.sources, {
       store,
       validator,
@@ -222,7 +247,7 @@ class Instance {
         ...accountsOf(catalog),
         ...(views ? [(views as Views).createExtension] : []),
       ],
-      instance: { catalog, services: this.#services, openInputs },
+      instance: { catalog, services: this.#services, openInputs, fileTransfers },
     });
     const dispatcher = new RequestDispatcher(runtime, control);
     const { allowedOrigins, allowedHosts } = catalog.app.config;
@@ -241,9 +266,13 @@ class Instance {
   #currentAdmission(): Admission {
     const now = Date.now();
     if (!this.#admission || (isWorkerd && now > this.#admission.since + RECOUNT_MS)) {
-      const control = new AdmissionControl(this.#limits, this.#log);
-      const openInputs = new Quota(this.#limits.openQuestions);
-      this.#admission = { control, authQueues: new AuthQueues(this.#limits), openInputs, since: now };
+      this.#admission = {
+        control: new AdmissionControl(this.#limits, this.#log),
+        authQueues: new AuthQueues(this.#limits),
+        openInputs: new Quota(this.#limits.openQuestions),
+        fileTransfers: new Quota(this.#limits.fileTransfers),
+        since: now,
+      };
     }
     return this.#admission;
   }

@@ -25,6 +25,12 @@ export function environmentVariables(): Env {
   return globals.process?.env ?? {};
 }
 
+/** Returns the keys that encrypt stored values, as a store's driver gives them. */
+export function secretsIn(env: Env): string {
+  const secrets = env["TOOLWRIGHT_SECRET"];
+  return typeof secrets === "string" ? secrets : "";
+}
+
 /** Reads the second argument of `fetch`, and keeps the host from ending the request early. */
 export function acceptRequest(
   request: Request,

@@ -8,7 +8,7 @@ import { StoreOutage, type Database, type StoreLocation } from "../store/databas
 import { isD1, openD1, type D1Binding } from "../store/drivers/d1.ts";
 import { latestVersion } from "../store/migrations.ts";
 import { Store, sweep, SWEEP_INTERVAL_MS, type Opened } from "../store/store.ts";
-import { isWorkerd } from "./host.ts";
+import { isWorkerd, secretsIn } from "./host.ts";
 
 /** A request that waits for a client's answer or cancellation polls for it, less and less often. */
 const POLL_MS = { first: 100, growth: 1.3, most: 2000 };
@@ -85,8 +85,7 @@ export class RequestStore extends Store {
       // The connections belong to the instance.
       async close() {},
     });
-    const secret = env["TOOLWRIGHT_SECRET"];
-    const secrets = async (): Promise<string> => (typeof secret === "string" ? secret : "");
+    const secrets = async (): Promise<string> => secretsIn(env);
     super(location, { exists: () => known !== undefined, connect, secrets }, log, (apps) => {
       const { name, isNamed, tools } = catalog;
       return apps.register({ name, isNamed, tools: [...tools.keys()] }, location, log);

@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { addressBehind, networkOf } from "../../src/access/addresses.ts";
 import { defineApp, tool } from "../../src/index.ts";
+import { PendingAuth } from "../../src/mcp/http/authentication.ts";
 import { FailedSignIns } from "../../src/mcp/http/failed-sign-ins.ts";
 import { apiKeys } from "../../src/server/index.ts";
 import { eventually } from "../support/process.ts";
@@ -156,13 +157,20 @@ describe("failed sign-ins", () => {
     expect(failures.add("192.0.2.2", "i")).toBe(0);
   });
 
-  test.each(hosts)("on %s are answered after a real user who has the same address", async (host) => {
+  test.each(hosts)("on %s are held back, while a real user who has the same address is not", async (host) => {
     const { post } = await hosted(host, { authenticate, limits: { failedSignIns: 1 } }, tools);
-    const guesses = Array.from({ length: 7 }, (_, index) => post("once", bearer(`guess-${index}`)));
-    const slowest = Promise.all(guesses);
-    await Promise.race(guesses);
-    expect(await Promise.race([slowest, post("once", bearer(KEY))])).toMatchObject({ text: "ran" });
-    expect((await slowest).map(({ status }) => status)).toEqual(Array(7).fill(401));
+    await post("once", bearer("first-guess"));
+    // The next delay ends only when the test says so.
+    const releases = [];
+    const waits = vi
+      .spyOn(PendingAuth.prototype, "wait")
+      .mockImplementationOnce(() => new Promise((resolve) => releases.push(resolve)));
+    onTestFinished(() => waits.mockRestore());
+    const guess = post("once", bearer("second-guess"));
+    await eventually(() => expect(releases).toHaveLength(1));
+    expect(await Promise.race([guess, post("once", bearer(KEY))])).toMatchObject({ text: "ran" });
+    releases[0]();
+    expect((await guess).status).toBe(401);
   });
 
   test.each(hosts)("on %s make parallel guesses at a password take turns, but no token or known user", async (host) => {

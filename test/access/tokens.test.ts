@@ -124,7 +124,7 @@ describe.each(hosts)("on %s", (host) => {
     const { issuer, introspection, opaque, state } = await mockIssuer();
     const keys = apiKeys([{ key: KEY, user: { id: "ci" } }]);
     const own = (request) => (request.headers.get("x-team-key") === "right" ? { id: "team" } : undefined);
-    const authenticate = anyOf(oauth({ issuer, introspection }), keys, own);
+    const authenticate = anyOf(oauth({ issuer, introspection, user: (token) => token }), keys, own);
     const { post, url, origin } = await hosted(host, { authenticate }, tools);
     opaque.set("t", { sub: "ada", aud: url });
     const metadataUrl = `${origin}/.well-known/oauth-protected-resource/mcp`;
@@ -181,11 +181,10 @@ describe("introspection", () => {
 
 describe("anyOf", () => {
   test("lets no later authenticator admit a caller who is forbidden", async () => {
-    const authenticate = anyOf(
-      () => Promise.reject(new AuthError(403, "Suspended.")),
-      () => ({ id: "guest" }),
-    );
-    expect((await (await hosted(hosts[0], { authenticate }, tools)).post("whoami")).text).toBe("Suspended.");
+    const { issuer, sign } = await mockIssuer();
+    const people = oauth({ issuer, user: () => Promise.reject(new AuthError(403, "Suspended.")) });
+    const { post, url } = await hosted(hosts[0], { authenticate: anyOf(people, () => ({ id: "guest" })) }, tools);
+    expect((await post("whoami", bearer(await sign({ aud: url })))).text).toBe("Suspended.");
   });
 
   test("refuses two issuers whose users could have the same id", () => {
@@ -196,6 +195,26 @@ describe("anyOf", () => {
     expect(() => anyOf(people, at("https://b.example"))).toThrow("the same id");
     expect(() => anyOf(anyOf(people), at("https://b.example"))).toThrow("the same id");
     expect(() => anyOf(people, at("https://a.example"))).not.toThrow();
+  });
+
+  test("refuses an app's own function beside an issuer or another function, whose users could have the same id", () => {
+    const issuer = "https://a.example";
+    const own = () => ({ id: 17 });
+    const people = signIn({ provider: oidc({ issuer, clientId: "mcp" }), allow: () => true });
+    for (const other of [oauth({ issuer }), people, anyOf(people), () => ({ id: 17 })]) {
+      expect(() => anyOf(own, other)).toThrow("the same id");
+      expect(() => anyOf(other, anyOf(own))).toThrow("the same id");
+    }
+    expect(() => anyOf(own, oauth({ issuer, user: ({ id }) => ({ id: `a:${id}` }) }))).not.toThrow();
+  });
+
+  test("refuses a user of the app's own function who has the id of a key's user", async () => {
+    const own = ({ headers }) => ({ id: headers.get("x-name") });
+    const authenticate = anyOf(own, apiKeys([{ key: KEY, user: { id: "ci" } }]));
+    const { post } = await hosted(hosts[0], { authenticate }, tools);
+    expect((await post("whoami", { "x-name": "ci" })).status).toBe(403);
+    expect((await post("whoami", { "x-name": "ada" })).text).toBe("ada");
+    expect((await post("whoami", bearer(KEY))).text).toBe("ci");
   });
 
   test("refuses a token whose subject is the id of a key's user, unless the app's own user() gives that id", async () => {

@@ -22,6 +22,7 @@ async function start({ kind = "sqlite", onHandler = false } = {}) {
   const use = async ({ rejected }, { account }) => String(used.push(await account("docs", { rejected })));
   const tools = {
     use: tool({ readOnly: true, args: { rejected: z.string().optional() }, execute: use }),
+    guarded: tool({ consent: "always", execute: (_, ctx) => use({ rejected: undefined }, ctx) }),
     ...(!onHandler && { later: tool({ task: true, args: { rejected: z.string().optional() }, execute: use }) }),
   };
   const replicas = [];
@@ -132,6 +133,17 @@ test.each(officialClients)("client %s opens the link, and its call goes on", asy
   expect(await ada.text()).toBe("1");
 });
 
+test("a call that was approved on a page needs no second approval once its account is connected", async () => {
+  const ada = await (await start()).signInAs(ADA);
+  const linkOfCall = async () => /http\S+/.exec(await ada.text("guarded"))[0];
+  const page = await ada.open(await linkOfCall());
+  const token = /name="token" value="([^"]+)"/.exec(page.text)[1];
+  await ada.open(page.url, { method: "POST", body: new URLSearchParams({ token, verdict: "approve" }) });
+  await ada.connect(await linkOfCall());
+  expect(await ada.text("guarded")).toBe("1");
+  expect(await ada.text("guarded")).toContain("needs the user's consent");
+});
+
 test("a task waits for the connection", async () => {
   const site = await start();
   const ada = await site.signInAs(ADA);
@@ -205,6 +217,23 @@ test("a refusal at the provider connects nothing, and the user can try again", a
   const refused = await ada.connect();
   expect(refused.text).toContain("Access was not granted");
   site.service.person = ADA;
+  await ada.press(refused, "connect");
+  expect(await ada.text()).toBe("1");
+});
+
+test.each<[string, (query: URLSearchParams) => void]>([
+  ["has no code", (query) => query.delete("code")],
+  ["has two codes", (query) => query.append("code", "other")],
+  ["has a wrong code", (query) => query.set("code", "other")],
+  ["names another issuer", (query) => query.set("iss", "https://other.invalid")],
+])("a callback that %s gets 400, and the user can try again", async (_, damage) => {
+  const ada = await (await start()).signInAs(ADA);
+  const isCallback = ({ pathname }) => pathname.endsWith("/accounts/callback");
+  const { next } = await ada.press(await ada.open(await ada.link()), "connect", isCallback);
+  damage(next.searchParams);
+  const refused = await ada.open(next);
+  expect(refused.status).toBe(400);
+  expect(refused.text).toContain("is damaged or has expired");
   await ada.press(refused, "connect");
   expect(await ada.text()).toBe("1");
 });

@@ -64,6 +64,19 @@ describe("who can download", () => {
     expect([refused.status, refused.headers.get("www-authenticate")]).toEqual([401, expect.stringMatching(/^Bearer/)]);
   });
 
+  test("guesses at a password take turns, as they do at the MCP endpoint", async () => {
+    const own = ({ headers }) => (headers.get("authorization") === `Bearer ${KEYS.ada}` ? { id: "ada" } : undefined);
+    const { uri } = await linkOfAda({ app: { authenticate: own }, limits: { failedSignIns: 1 } });
+    const guess = async (password) =>
+      (await fetch(uri, { headers: { authorization: `Basic ${btoa(`ada:${password}`)}` } })).status;
+    for (const password of ["a", "b"]) expect(await guess(password)).toBe(401);
+    // With the clock stopped, no further turn comes, however slow the machine is.
+    const clock = vi.spyOn(Date, "now").mockReturnValue(Date.now());
+    onTestFinished(() => clock.mockRestore());
+    expect(await Promise.all(["c", "d", "e", "f", "g"].map(guess))).toContain(429);
+    expect((await fetch(uri, as("ada"))).status).toBe(200);
+  });
+
   test("an app's own login works through its cookie", async () => {
     const own = (request) => ({
       id: (request.headers.get("cookie") ?? request.headers.get("authorization")).slice(7, 10),

@@ -3,7 +3,7 @@ import { defineApp, tool } from "../../src/index.ts";
 import { createHandler, files } from "../../src/web/index.ts";
 import { connectOfficial, officialClients } from "../support/official.ts";
 import { emptyStore, storeKinds } from "../support/stores.ts";
-import { d1, instances } from "../web/support.ts";
+import { alternate, d1, instances } from "../web/support.ts";
 import { as, authenticate, bytesOf, linkOf, post, sha256, tools, urlIn } from "./support.ts";
 
 const url = "https://mcp.example.com/mcp";
@@ -16,6 +16,17 @@ test("a handler without files says what it lacks", async () => {
   expect((await call("take")).content[0].text).toContain('pass "files" and "store" to createHandler()');
   expect(() => createHandler({ tools, files })).toThrow('"files" needs a store');
   expect(() => createHandler({ tools, files: true as never })).toThrow('imported from "toolwright/web"');
+});
+
+test("the limit on transfers holds across an instance's requests", async () => {
+  const handler = createHandler({ app: defineApp({ url }), tools, files, store: d1(), limits: { fileTransfers: 1 } });
+  const fetch = alternate([handler]);
+  const { call } = await connectOfficial(MODERN, url, {}, { fetch });
+  const { uri } = linkOf(await call("make"));
+  const unread = await fetch(uri, {});
+  expect((await fetch(uri, {})).status).toBe(503);
+  await unread.arrayBuffer();
+  expect(await (await fetch(uri, {})).bytes()).toHaveLength(5);
 });
 
 describe.each(storeKinds)("on %s", (kind) => {

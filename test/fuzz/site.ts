@@ -56,9 +56,7 @@ export async function startSignedInSite() {
       const body = Buffer.from(await response.arrayBuffer());
       statuses.add(response.status);
       expect(errors.filter((error) => !EXPECTED.test(error))).toEqual([]);
-      // A damaged return from a provider looks like the provider's fault.
-      const isProviderBlamed = response.status === 503 && new URL(to).pathname.endsWith("/callback");
-      if (!isProviderBlamed) expect(response.status).toBeLessThan(500);
+      expect(response.status).toBeLessThan(500);
       expect(String(body)).not.toContain("<i>");
       return { status: response.status, headers: response.headers, body };
     },

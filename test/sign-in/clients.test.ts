@@ -3,10 +3,12 @@ import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { tool } from "../../src/index.ts";
 import { Network } from "../../src/sandbox/net/network.ts";
+import { connectOfficial, officialClients } from "../support/official.ts";
 import { Browser, CALLBACK } from "./support/client.ts";
 import { skip, startSite } from "./support/site.ts";
 
 const CURSOR = "cursor://anysphere.cursor-mcp/oauth/callback";
+const [MODERN, , LEGACY] = officialClients;
 const getJson = async (url): Promise<any> => (await fetch(url)).json();
 
 /** Answers for a client's web site in place of the network. The real guard is in metadata-documents.e2e.test.ts. */
@@ -120,6 +122,22 @@ describe("the assistants", () => {
     expect((await client.refresh(first, await assertion())).refresh_token).toBe(second.refresh_token);
   });
 
+  test.each([MODERN, LEGACY])("ChatGPT gets the challenge for a scope in a failed result, on %s", async (version) => {
+    const site = await startSite({ tools: { ...readScope, ...writeScope }, scopes: ["orders:read"] });
+    const client = await site.register();
+    const write = async ({ access_token }) => {
+      const requestInit = { headers: { authorization: `Bearer ${access_token}` } };
+      const { call } = await connectOfficial(version, site.url, {}, { requestInit, name: "openai-mcp" });
+      return call("write");
+    };
+    const refused = await write(await client.signIn());
+    expect(refused.isError).toBe(true);
+    const [challenge] = refused._meta["mcp/www_authenticate"];
+    expect(challenge).toMatch(/^Bearer error="insufficient_scope", error_description=".*resource_metadata=/);
+    const steppedUp = await write(await client.signIn({ scope: /scope="([^"]+)"/.exec(challenge)[1] }));
+    expect(steppedUp.content[0].text).toBe("1");
+  });
+
   test("VS Code may take another loopback port, but no other path or host", async () => {
     const site = await startSite();
     const client = await site.register({ redirect_uris: ["https://vscode.dev/redirect", "http://127.0.0.1:33418/"] });
@@ -155,6 +173,22 @@ describe("the assistants", () => {
     const refreshed = await client.refresh(tokens, { scope: "openid offline_access" });
     expect(refreshed).toMatchObject({ scope: "orders:read", resource: site.url });
     expect((await client.call(refreshed, "read")).status).toBe(200);
+  });
+
+  // Codex fails a sign-in if the metadata promises `iss`, and it finds none in the callback or finds another spelling.
+  test("Codex gets the advertised issuer on its loopback address, whether the user allows or denies it", async () => {
+    const site = await startSite();
+    const metadata = await getJson(`${site.origin}/.well-known/oauth-authorization-server`);
+    const resource = await getJson(`${site.origin}/.well-known/oauth-protected-resource/mcp`);
+    expect(metadata.authorization_response_iss_parameter_supported).toBe(true);
+    expect(resource.authorization_servers).toEqual([metadata.issuer]);
+
+    const client = await site.register({ redirect_uris: ["http://127.0.0.1:1455/callback"] });
+    client.redirectUri = "http://127.0.0.1:1455/callback";
+    for (const decision of ["allow", "deny"]) {
+      const { next } = await client.browser.decide(await client.ask(), decision);
+      expect(next.searchParams.getAll("iss")).toEqual([metadata.issuer]);
+    }
   });
 
   test("a client with a secret may repeat its id beside Basic credentials, and needs the secret for a repeat", async () => {
@@ -248,6 +282,16 @@ describe("the consent page", () => {
     const cookie = [...client.browser.cookies].map((pair) => pair.join("=")).join("; ");
     expect((await client.browser.open(callback)).next.searchParams.has("code")).toBe(true);
     expect((await new Browser(site.url).open(callback, { headers: { cookie } })).status).toBe(400);
+  });
+
+  test("a damaged answer is not reported as an outage of the provider", async () => {
+    const site = await startSite();
+    const client = await site.register();
+    const until = ({ pathname }) => pathname.endsWith("/oauth/callback");
+    const { next: callback } = await client.browser.decide(await client.ask(), "allow", { until });
+    callback.searchParams.delete("code");
+    expect((await client.browser.open(callback)).next.searchParams.get("error")).toBe("access_denied");
+    expect(site.logged).toEqual([expect.stringMatching(/^warn: .*callback is not valid/)]);
   });
 
   test("every redirect to the client has its state and our issuer, errors too", async () => {

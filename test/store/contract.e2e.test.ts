@@ -64,7 +64,7 @@ test("a damaged file is refused, and not one byte of it changes", async () => {
 
 test("a URL's password is never shown", async () => {
   for (const url of [
-    "postgres://me:swordfish@127.0.0.1:1/db",
+    `postgres://me:swordfish@${encodeURIComponent(folderWith())}/db`,
     "mysql://me:swordfish@127.0.0.1/db",
     "postgres://localhost:1/swordfish@127.0.0.1/db",
   ]) {

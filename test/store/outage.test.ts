@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { asOutage, StoreOutage } from "../../src/store/database.ts";
 import { connectSqlite } from "../../src/store/drivers/sqlite.ts";
+import { folderWith } from "../support/process.ts";
 import { storeAt } from "../support/stores.ts";
 
 const isFull = { name: "StoreOutage", summary: expect.stringContaining("its disk is full") };
@@ -19,8 +20,9 @@ test("a transaction that finds no room reports that, leaves nothing, and the nex
 });
 
 test("a database that is down is an outage whose summary names no host, and a wrong statement is none", async () => {
-  await expect(storeAt("postgres://127.0.0.1:1/db").query("SELECT 1")).rejects.toMatchObject({
-    message: expect.stringContaining("127.0.0.1:1"),
+  const host = encodeURIComponent(folderWith());
+  await expect(storeAt(`postgres://${host}/db`).query("SELECT 1")).rejects.toMatchObject({
+    message: expect.stringContaining(host),
     summary: "The server's store is unavailable: it cannot be reached. Try again later.",
   });
   await expect(storeAt(":memory:").query("SELECT 'database is locked' FROM nowhere")).rejects.not.toBeInstanceOf(

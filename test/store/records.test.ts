@@ -72,10 +72,11 @@ describe.each(storeKinds)("records on %s", (kind) => {
     expect((await openWith("").get("ada")).value).toBe("a token");
 
     const [second, third] = [newSecret(), newSecret()];
-    await openWith(second).check();
+    await openWith(second).reencrypt();
     expect(await openWith(third).get("ada")).toBeUndefined();
     expect(log).toHaveBeenCalledWith("error", expect.stringContaining("TOOLWRIGHT_SECRET"));
-    await openWith(`${third}, ${second}`).check();
+    await openWith(`${third}, ${second}`).reencrypt();
+    expect(log).toHaveBeenLastCalledWith("info", expect.stringContaining("under the first key"));
     const last = openWith(third);
     expect((await last.get("ada")).value).toBe("a token");
 

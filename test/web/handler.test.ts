@@ -223,10 +223,12 @@ test("services that take no env are opened once, at the first call", async () =>
   expect([await text("say"), await text("say")]).toEqual(["1", "1"]);
 });
 
-test("a long text whose rest cannot be stored says so, and has no link", async () => {
+test.each([0, 1])("a long text of which only %i parts can be stored says so, and has no link", async (room) => {
   const working = d1();
+  let parts = 0;
   const fail = () => ({ bind: () => ({ all: () => Promise.reject(new Error("The database is full.")) }) });
-  const prepare = (sql) => (sql.includes("INSERT INTO toolwright_overflow") ? fail() : working.prepare(sql));
+  const isFull = (sql) => sql.includes("INSERT INTO toolwright_overflow") && parts++ >= room;
+  const prepare = (sql) => (isFull(sql) ? fail() : working.prepare(sql));
   const { call } = await connect(MODERN, instances({ tools: { long }, store: { ...working, prepare } }));
   const { content } = await call("long");
   expect(content.map(({ type }) => type)).toEqual(["text", "text"]);

@@ -1,4 +1,5 @@
 // Finds an authorization server's endpoints, and knows the names that its tokens give it.
+import type { Authenticator } from "../../core/access.ts";
 import { SetupError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import { isSecureUrl } from "../../core/public-url.ts";
@@ -35,6 +36,17 @@ export async function discoverEndpoint(issuer: string, field: string, option: st
   throw new Error(
     `${issuer} publishes no metadata with that exact issuer and a ${field}. Check its final slash, or give oauth() ${option}.`,
   );
+}
+
+/** Describes the server at `url` as an OAuth protected resource (RFC 9728), whose clients ask `issuer` for `scopes`. */
+export function protectedResource(url: string, issuer: string, scopes: readonly string[]): Authenticator["resource"] {
+  const metadata = {
+    resource: url,
+    authorization_servers: [issuer],
+    bearer_methods_supported: ["header"],
+    ...(scopes.length > 0 && { scopes_supported: scopes }),
+  };
+  return { metadataUrl: wellKnown(url, "oauth-protected-resource"), metadata, scopes };
 }
 
 export function wellKnown(base: string, name: string): string {

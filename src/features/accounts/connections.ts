@@ -44,9 +44,9 @@ export class Connections {
     this.#records = new EncryptedRecords(runtime.store, KIND, runtime.log);
   }
 
-  /** Throws if the store has no encryption key. */
-  check(): Promise<void> {
-    return this.#records.check();
+  /** Encrypts every connection under the current key. Throws if the store has no key. */
+  reencrypt(): Promise<void> {
+    return this.#records.reencrypt();
   }
 
   /** Returns undefined if the app has no account of that name. */
@@ -93,10 +93,10 @@ export class Connections {
         return tokens.accessToken;
       } catch (error) {
         if (!(error instanceof UpstreamError)) throw error;
-        const isDead = error.kind !== "unavailable";
-        if (!isDead) this.#runtime.log("warn", `Cannot refresh an account "${account.name}". ${error.message}`);
+        const isOutage = error.kind === "unavailable";
+        if (isOutage) this.#runtime.log("warn", `Cannot refresh an account "${account.name}". ${error.message}`);
         if (isGood(connection.tokens, 0)) return connection.tokens.accessToken;
-        if (!isDead)
+        if (isOutage)
           throw new ToolError(`${account.provider.title} cannot renew the user's access now. Try again later.`);
         await this.#records.delete(account.id);
         return undefined;

@@ -21,7 +21,7 @@ export function createAccountsExtension(runtime: Runtime): Extension {
       if (problem !== undefined) throw new SetupError(problem);
       if (!runtime.catalog.app.config.accounts) return;
       const { Connections } = await import("./connections.ts");
-      await new Connections(runtime).check();
+      await new Connections(runtime).reencrypt();
     },
   };
 }

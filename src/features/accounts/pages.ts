@@ -4,7 +4,7 @@ import { digest, randomId } from "../../core/crypto.ts";
 import { expiryAfter } from "../../core/limits.ts";
 import { linkTo } from "../../core/public-url.ts";
 import { forgedPost, readForm, tokenField } from "../../pages/forms.ts";
-import { html, notice, page, redirect } from "../../pages/page.ts";
+import { html, notice, page, redirect, signedInAs, siteOf } from "../../pages/page.ts";
 import { finishInBrowser } from "../../runtime/call/links.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { EncryptedRecords } from "../../store/encryption.ts";
@@ -25,7 +25,7 @@ interface Flow {
 
 export async function servePage(runtime: Runtime, request: Request, address: string | undefined): Promise<Response> {
   const { accounts } = runtime.catalog.app.config;
-  const name = new URL(request.url).pathname.split("/").at(-1)!;
+  const name = new URL(request.url).pathname.split("/").findLast((segment) => segment !== "")!;
   if (!accounts || (name !== "callback" && !Object.hasOwn(accounts, name)))
     return notice({ title: "There is no such account", text: "Ask your assistant for a new link.", status: 404 });
   const visitor = await runtime.users.signIn!.visitor(request, address);
@@ -45,26 +45,26 @@ class AccountPages {
   readonly #site: string;
 
   constructor(runtime: Runtime, visitor: Visitor, address: string | undefined) {
-    const { app, name } = runtime.catalog;
+    const { config } = runtime.catalog.app;
     this.#runtime = runtime;
     this.#visitor = visitor;
     this.#address = address;
     this.#connections = new Connections(runtime);
     this.#flows = new EncryptedRecords(runtime.store, "account-flow");
-    this.#appUrl = app.config.url!;
-    this.#site = app.config.title ?? name;
+    this.#appUrl = config.url!;
+    this.#site = siteOf(config)!;
   }
 
   async serve(name: string, request: Request): Promise<Response> {
     const account = this.#connections.accountOf(this.#visitor.user, name)!;
     const tag = new URL(request.url).searchParams.get("for");
-    if (tag !== null && !(await this.#connections.tagsOf(account)).includes(tag))
-      return this.#notYours(`?for=${encodeURIComponent(tag)}&switch-account`);
+    if (tag !== null && !(await this.#connections.tagsOf(account)).includes(tag)) return this.#notYours(tag);
     if (request.method !== "POST") return this.#show(account);
 
     const form = await readForm(request, this.#appUrl, this.#visitor.formToken);
-    if (!form) return forgedPost();
-    if (form.get("action") === "connect") return this.#attempt(account, () => this.#begin(account));
+    const action = form?.get("action");
+    if (action === "connect") return this.#attempt(account, () => this.#begin(account));
+    if (action !== "disconnect") return forgedPost();
     await this.#connections.disconnect(account);
     this.#audit(account, "disconnected");
     return redirect(this.#pageOf(account));
@@ -108,6 +108,8 @@ class AccountPages {
       const { name, provider } = account;
       if (error.kind === "denied") return this.#show(account, `Access was not granted at ${provider.title}.`, 403);
       this.#runtime.log("warn", `Cannot connect an account "${name}". ${error.message}`);
+      if (error.kind === "invalid")
+        return this.#show(account, "The address that brought you back is damaged or has expired. Try again.", 400);
       return this.#show(account, `${provider.title} did not answer as expected. Try again.`, 503);
     }
   }
@@ -139,13 +141,10 @@ class AccountPages {
     return page({ title: isConnected ? `${title} is connected` : `Connect ${title}`, body, site: this.#site, status });
   }
 
-  /** `retry` opens the same link after a new sign-in. */
-  #notYours(retry?: string): Response {
+  /** A link with a `tag` can be opened again after a new sign-in. The provider's answer cannot. */
+  #notYours(tag?: string): Response {
     const body = html`<p>It was made for another user or browser, so nothing was connected.</p>
-      <p class="muted">
-        You are signed in as ${this.#visitor.label}.
-        ${retry !== undefined && html`<a href="${retry}">Use another account</a>`}
-      </p>`;
+      ${tag !== undefined && signedInAs(this.#visitor.label, { for: tag })}`;
     return page({ title: "This link is for someone else", body, site: this.#site, status: 403 });
   }
 

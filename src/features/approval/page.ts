@@ -2,7 +2,7 @@
 import type { AuthHost, Visitor } from "../../access/sign-in.ts";
 import type { PendingApproval } from "../../core/consent-api.ts";
 import { forgedPost, readForm, tokenField } from "../../pages/forms.ts";
-import { html, notice, page, type Html } from "../../pages/page.ts";
+import { html, notice, page, signedInAs, siteOf, type Html } from "../../pages/page.ts";
 
 /** Answers a request for the page of the approval `id`. `address` is that of the browser. */
 export async function serveApproval(
@@ -10,8 +10,7 @@ export async function serveApproval(
   { id, visitor, address }: { readonly id: string; readonly visitor: Visitor; readonly address: string | undefined },
   host: AuthHost,
 ): Promise<Response> {
-  const { title, name, url } = host.config;
-  const site = title ?? name;
+  const site = siteOf(host.config);
   const own = { user: visitor.user.id };
   const approvals = host.approvals();
 
@@ -20,7 +19,7 @@ export async function serveApproval(
     return pending ? page({ site, title: "Your approval is needed", body: question(pending, visitor) }) : notWaiting();
   }
 
-  const form = await readForm(request, url!, visitor.formToken);
+  const form = await readForm(request, host.config.url!, visitor.formToken);
   const verdict = form?.get("verdict");
   if (verdict !== "approve" && verdict !== "deny") return forgedPost();
   if (!(await approvals.decide(id, verdict === "approve", own, address))) return notWaiting();
@@ -35,7 +34,7 @@ export async function serveApproval(
   /** Another user's request looks like one that does not exist. */
   function notWaiting(): Response {
     const body = html`<p>This request has been answered, has expired, or was made by someone else.</p>
-      ${signedInAs(visitor)}`;
+      ${signedInAs(visitor.label)}`;
     return page({ site, title: "There is nothing to approve", body, status: 404 });
   }
 }
@@ -51,7 +50,7 @@ function question({ tool, questions, arguments: args }: PendingApproval, visitor
         <button name="verdict" value="approve" class="primary">Approve</button>
       </div>
     </form>
-    ${signedInAs(visitor)}`;
+    ${signedInAs(visitor.label)}`;
 }
 
 /** Splits the arguments' text into names and values. It is not parsed, so that numbers and escapes stay as they are. */
@@ -68,8 +67,4 @@ function field({ name, value }: { name: string; value: string }): Html {
   const shown = /^"\S(.*\S)?"$/.test(value) ? value.slice(1, -1) : value;
   return html`<dt>${name}</dt>
     <dd>${value.includes("\n") ? html`<pre>${value}</pre>` : shown}</dd>`;
-}
-
-function signedInAs({ label }: Visitor): Html {
-  return html`<p class="muted">You are signed in as ${label}. <a href="?switch-account">Use another account</a></p>`;
 }

@@ -1,23 +1,24 @@
 import { digest } from "../../core/crypto.ts";
+import type { Authenticate } from "../../mcp/http/authentication.ts";
 import type { HttpRequest } from "../../mcp/http/message.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { DOWNLOAD_PATH, idIn } from "./addresses.ts";
 import { toStream } from "./bytes.ts";
 import { downloadHeaders } from "./headers.ts";
 import type { StoredFiles } from "./stored-files.ts";
-import type { Transfers } from "./transfers.ts";
+import { beginTransfer } from "./transfers.ts";
 import { admitOwner, linkExpired } from "./visitor.ts";
 
 /** Answers a request for a file's link. It serves ranges, so that a browser can resume after a restart of the server. */
 export async function serveDownload(
   runtime: Runtime,
   stored: StoredFiles,
-  transfers: Transfers,
   request: HttpRequest,
+  authenticate: Authenticate,
 ): Promise<Response> {
   const file = runtime.store.mayHaveData ? await stored.get(digest(idIn(request.url, DOWNLOAD_PATH))) : undefined;
   if (!file) return linkExpired(runtime);
-  const owner = await admitOwner(runtime, request, file.owner);
+  const owner = await admitOwner(runtime, request, authenticate, file.owner);
   if (owner instanceof Response) return owner;
 
   const { id, size } = file;
@@ -38,7 +39,7 @@ export async function serveDownload(
   };
   if (request.method === "HEAD") return new Response(null, init);
 
-  const transfer = transfers.begin(request, file.owner);
+  const transfer = beginTransfer(runtime, request, file.owner);
   if (transfer instanceof Response) return transfer;
   const send = async function* (): AsyncGenerator<Uint8Array> {
     let position = start;

@@ -22,13 +22,15 @@ export function createFilesExtension(create: () => Promise<Files>): Extension {
         methods: ["GET", "HEAD"],
         path: DOWNLOAD_PATH,
         isPublic: true,
-        handle: async (request, response) => response.respondWith(await (await load()).serveDownload(request)),
+        handle: async (request, response, authenticate) =>
+          response.respondWith(await (await load()).serveDownload(request, authenticate)),
       },
       {
         methods: ["GET", "HEAD", "POST"],
         path: UPLOAD_PATH,
         isPublic: true,
-        handle: async (request, response) => response.respondWith(await (await load()).serveUpload(request)),
+        handle: async (request, response, authenticate) =>
+          response.respondWith(await (await load()).serveUpload(request, authenticate)),
       },
     ],
     close: async () => (await loaded)?.close(),

@@ -5,6 +5,7 @@ import { digest, randomId } from "../../core/crypto.ts";
 import { FILE_LINK_KEY, type Upload } from "../../core/file.ts";
 import { getOwn, preview } from "../../core/json.ts";
 import { linkTo } from "../../core/public-url.ts";
+import type { Authenticate } from "../../mcp/http/authentication.ts";
 import type { HttpRequest } from "../../mcp/http/message.ts";
 import type { FileService, UploadBackend, UploadRequest } from "../../runtime/call/files.ts";
 import type { Run } from "../../runtime/call/run.ts";
@@ -18,7 +19,6 @@ import { encodeName } from "./headers.ts";
 import { inSizeUnits, isMimeType, toFileName, typeOfName, UNKNOWN_TYPE, withExtension } from "./names.ts";
 import { maskSecrets, refuseSecrets } from "./secrets.ts";
 import { StoredFiles, type Base64, type NewFile, type SavedFile } from "./stored-files.ts";
-import { Transfers } from "./transfers.ts";
 import { serveUpload } from "./upload-page.ts";
 import { awaitUpload, toUpload, toWanted, type WantedFile } from "./upload.ts";
 
@@ -43,14 +43,12 @@ export class Files implements FileService {
   readonly #runtime: Runtime;
   readonly #machine: Machine | undefined;
   readonly #stored: StoredFiles;
-  readonly #transfers: Transfers;
 
   constructor(runtime: Runtime, machine: Machine | undefined) {
     this.#runtime = runtime;
     this.#machine = machine;
     const base64 = machine?.base64 ?? { encode: fromUint8Array, decode: toUint8Array };
     this.#stored = new StoredFiles(runtime.store.query, runtime.limits, base64);
-    this.#transfers = new Transfers(runtime);
   }
 
   save(run: Run, given: UnsavedFile): Promise<ContentBlock[]> {
@@ -91,12 +89,12 @@ export class Files implements FileService {
     throw new RequestError("invalid", `The file ${file.name} ${sizes}. Open its address instead.`);
   }
 
-  serveDownload(request: HttpRequest): Promise<Response> {
-    return serveDownload(this.#runtime, this.#stored, this.#transfers, request);
+  serveDownload(request: HttpRequest, authenticate: Authenticate): Promise<Response> {
+    return serveDownload(this.#runtime, this.#stored, request, authenticate);
   }
 
-  serveUpload(request: HttpRequest): Promise<Response> {
-    return serveUpload(this.#runtime, this.#stored, this.#transfers, request);
+  serveUpload(request: HttpRequest, authenticate: Authenticate): Promise<Response> {
+    return serveUpload(this.#runtime, this.#stored, request, authenticate);
   }
 
   async close(): Promise<void> {

@@ -1,8 +1,9 @@
 import { randomId } from "../../core/crypto.ts";
 import { ToolError } from "../../core/errors.ts";
+import type { Authenticate } from "../../mcp/http/authentication.ts";
 import type { HttpRequest } from "../../mcp/http/message.ts";
 import { forgedPost, isSameOrigin } from "../../pages/forms.ts";
-import { html, notice, page } from "../../pages/page.ts";
+import { html, notice, page, siteOf } from "../../pages/page.ts";
 import { finishInBrowser } from "../../runtime/call/links.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { idIn, UPLOAD_PATH } from "./addresses.ts";
@@ -11,27 +12,27 @@ import { BadForm, MAX_FRAMING_BYTES, readFilePart } from "./multipart.ts";
 import { inSizeUnits, isMimeType, toFileName, typeOfName, UNKNOWN_TYPE } from "./names.ts";
 import { FileTooLarge, NoRoom } from "./room.ts";
 import type { SavedFile, StoredFiles } from "./stored-files.ts";
-import type { Transfer, Transfers } from "./transfers.ts";
+import { beginTransfer, type Transfer } from "./transfers.ts";
 import { dropIfAbandoned, uploadLinks, whyNotAccepted, type UploadLink } from "./upload.ts";
-import { admitOwner, linkExpired, siteOf, type Owner } from "./visitor.ts";
+import { admitOwner, linkExpired, type Owner } from "./visitor.ts";
 
 /** Shows an upload page, or takes the file that it posts. A link takes one file. */
 export async function serveUpload(
   runtime: Runtime,
   stored: StoredFiles,
-  transfers: Transfers,
   request: HttpRequest,
+  authenticate: Authenticate,
 ): Promise<Response> {
   const links = uploadLinks(runtime);
   const record = runtime.store.mayHaveData ? await links.get(idIn(request.url, UPLOAD_PATH)) : undefined;
   if (!record || (await dropIfAbandoned(runtime, record))) return linkExpired(runtime);
   const link = JSON.parse(record.value) as UploadLink;
   if (request.method === "POST" && !isSameOrigin(request.withoutBody(), link.endpoint)) return forgedPost();
-  const owner = await admitOwner(runtime, request, record.owner);
+  const owner = await admitOwner(runtime, request, authenticate, record.owner);
   if (owner instanceof Response) return owner;
   if (request.method !== "POST") return formPage(runtime, link, owner);
 
-  const transfer = transfers.begin(request, record.owner);
+  const transfer = beginTransfer(runtime, request, record.owner);
   if (transfer instanceof Response) return transfer;
   let file: SavedFile;
   try {
@@ -51,7 +52,7 @@ export async function serveUpload(
   await (isFirst ? stored.keepFor(file.id, runtime.limits.approvalTtl) : stored.delete(file.id));
   await finishInBrowser(runtime, link.slot);
   await links.delete(record.key);
-  const site = siteOf(runtime.catalog);
+  const site = siteOf(runtime.catalog.app.config);
   if (!isFirst) {
     const text = `Another file was sent first, or the link has expired, so ${file.name} was not kept.`;
     return notice({ title: "This link is used up", text, site, status: 409 });
@@ -111,5 +112,5 @@ function formPage(
       <input type="file" name="file" accept="${accept.join(",")}" aria-label="The file to upload" required />
       <div class="actions"><button class="primary">Upload</button></div>
     </form>`;
-  return page({ title: "Upload a file", body, site: siteOf(catalog), status });
+  return page({ title: "Upload a file", body, site: siteOf(catalog.app.config), status });
 }

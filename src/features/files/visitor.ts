@@ -1,11 +1,10 @@
 // Decides whether a request for a download or an upload page comes from the link's owner.
-import { decode, isValid } from "js-base64";
-import { challengeFor, type Refusal } from "../../access/authenticate.ts";
-import type { RequestHead } from "../../access/credentials.ts";
+import { basicCredentials, type RequestHead } from "../../access/credentials.ts";
 import { ANONYMOUS, userKey } from "../../access/principal.ts";
 import { keyTest, type User } from "../../core/access.ts";
-import { html, notice, page } from "../../pages/page.ts";
-import type { Catalog } from "../../runtime/catalog/catalog.ts";
+import type { Authenticate } from "../../mcp/http/authentication.ts";
+import { RpcError } from "../../mcp/jsonrpc.ts";
+import { html, notice, page, signedInAs, siteOf } from "../../pages/page.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 
 /** The owner of a link, at a browser or as a program. */
@@ -14,10 +13,13 @@ export interface Owner {
   readonly label?: string;
 }
 
-const NO_CREDENTIALS: Refusal = { outcome: "unauthenticated", status: 401, message: "", reason: "" };
-
 /** Returns the response to send instead, unless the request comes from `owner`, which is a person's key. */
-export async function admitOwner(runtime: Runtime, request: RequestHead, owner: string): Promise<Owner | Response> {
+export async function admitOwner(
+  runtime: Runtime,
+  request: RequestHead,
+  authenticate: Authenticate,
+  owner: string,
+): Promise<Owner | Response> {
   const { users, catalog } = runtime;
   // An anonymous caller can prove nothing but that it has the link.
   if (owner === ANONYMOUS || catalog.app.config.fileAccess === "link") return {};
@@ -30,17 +32,23 @@ export async function admitOwner(runtime: Runtime, request: RequestHead, owner: 
     if (isBrowser) return visitor;
   }
 
-  const admission = await users.admit(withKeyAsToken(runtime, request));
-  if (!admission.refusal && admission.user) return checkUser(runtime, admission.user, owner);
-  return refuse(runtime, admission.refusal ?? NO_CREDENTIALS, isBrowser);
+  const headers = new Headers();
+  const response = { setHeader: (name: string, value: string): void => headers.set(name, value) };
+  try {
+    const { user } = await authenticate(withKeyAsToken(runtime, request), response, { needsUser: true });
+    return checkUser(runtime, user!, owner);
+  } catch (error) {
+    if (!(error instanceof RpcError)) throw error;
+    return refuse(runtime, error, headers, isBrowser);
+  }
 }
 
 function checkUser({ catalog, deps }: Runtime, user: User, owner: string, label?: string): Owner | Response {
   if (userKey(user.id) === owner) return label === undefined ? {} : { label };
   deps.audit?.({ event: "refusal", kind: "file", outcome: "forbidden" }, { principal: { remote: true, user } });
   const body = html`<p>Only the person who asked their assistant for this link can use it.</p>
-    ${label !== undefined && html`<p class="muted">You are signed in as ${label}. <a href="?switch-account">Use another account</a></p>`}`;
-  return page({ title: "This link is for someone else", body, site: siteOf(catalog), status: 403 });
+    ${label !== undefined && signedInAs(label)}`;
+  return page({ title: "This link is for someone else", body, site: siteOf(catalog.app.config), status: 403 });
 }
 
 function hasApiKeys({ catalog }: Runtime): boolean {
@@ -49,10 +57,9 @@ function hasApiKeys({ catalog }: Runtime): boolean {
 
 /** A browser can send an API key only through its own prompt for a password, so that is read as a bearer token. */
 function withKeyAsToken(runtime: Runtime, request: RequestHead): RequestHead {
-  const encoded = /^Basic +(\S+)$/i.exec(request.header("authorization") ?? "")?.[1];
-  if (encoded === undefined || !isValid(encoded) || !hasApiKeys(runtime)) return request;
-  const [name, ...password] = decode(encoded).split(":");
-  const token = `Bearer ${password.join(":") || name}`;
+  const basic = basicCredentials(request.header("authorization"));
+  if (!basic || !hasApiKeys(runtime)) return request;
+  const token = `Bearer ${basic.password || basic.name}`;
   return {
     address: request.address,
     header: (header) => (header === "authorization" ? token : request.header(header)),
@@ -60,14 +67,11 @@ function withKeyAsToken(runtime: Runtime, request: RequestHead): RequestHead {
   };
 }
 
-function refuse(runtime: Runtime, refusal: Refusal, isBrowser: boolean): Response {
-  const { status, message } = refusal;
-  const site = siteOf(runtime.catalog);
+function refuse(runtime: Runtime, { message, details }: RpcError, headers: Headers, isBrowser: boolean): Response {
+  const { status } = details;
+  const site = siteOf(runtime.catalog.app.config);
   const asksForKey = status === 401 && isBrowser && hasApiKeys(runtime);
-  const challenge = asksForKey
-    ? 'Basic realm="Your API key, as the password"'
-    : challengeFor(refusal, runtime.users.authenticator?.resource);
-  const headers = challenge === undefined ? undefined : { "www-authenticate": challenge };
+  if (asksForKey) headers.set("www-authenticate", 'Basic realm="Your API key, as the password"');
   if (status !== 401) return notice({ title: "This link cannot be used", text: message, site, status, headers });
   const text = asksForKey
     ? "Reload this page, and give your API key as the password. Leave the user name empty."
@@ -79,10 +83,5 @@ function refuse(runtime: Runtime, refusal: Refusal, isBrowser: boolean): Respons
 export function linkExpired({ catalog }: Runtime): Response {
   const text =
     "It may also have been used already, or copied in part. If you still need it, ask your assistant for a new one.";
-  return notice({ title: "This link has expired", text, site: siteOf(catalog), status: 404 });
-}
-
-/** Returns the name that the pages show for the server. */
-export function siteOf({ app, name }: Catalog): string {
-  return app.config.title ?? name;
+  return notice({ title: "This link has expired", text, site: siteOf(catalog.app.config), status: 404 });
 }

@@ -4,7 +4,7 @@ import { missingScopes } from "../../access/scopes.ts";
 import { messageOf } from "../../core/errors.ts";
 import { linkTo } from "../../core/public-url.ts";
 import { forgedPost, isSameOrigin, TOKEN_FIELD } from "../../pages/forms.ts";
-import { redirect } from "../../pages/page.ts";
+import { redirect, SWITCH_ACCOUNT } from "../../pages/page.ts";
 import { startSession } from "./browser-session.ts";
 import { isUsableRedirect, normalize } from "./clients.ts";
 import { userKeyOf, type GrantMetadata } from "./grants.ts";
@@ -15,11 +15,11 @@ import { isAllowed, labelOf, readIdentity, type Identity } from "./profile.ts";
 import { settingsOf } from "./provider-settings.ts";
 import { beginFlow, finishFlow, UpstreamError, type PendingFlow, type UpstreamTokens } from "./upstream.ts";
 
-/** A page's URL with this parameter signs the browser in anew, and lets the person pick an account. */
-export const SWITCH_ACCOUNT = "switch-account";
+/** How a failed sign-in is logged. Only an outage of the provider is an error of the server's. */
+const LOG_LEVELS = { denied: "info", invalid: "warn", unavailable: "error" } as const;
 
 /** What is kept while the browser is at the provider. The library binds it to that browser, for one use. */
-interface Journey {
+interface StoredFlow {
   readonly pending: PendingFlow;
   /** The page that asked for the sign-in. Without one, a client asked. */
   readonly page?: string | undefined;
@@ -93,7 +93,7 @@ export class BrowserFlow {
   async finish(request: Request): Promise<Response> {
     const context = this.#context;
     const { provider } = context.settings;
-    const { request: asked, data, headers } = await this.#library.api.finishUpstream<Journey>(request);
+    const { request: asked, data, headers } = await this.#library.api.finishUpstream<StoredFlow>(request);
     const state = new URL(request.url).searchParams.get("state")!;
     let tokens: UpstreamTokens;
     let identity: Identity;
@@ -102,7 +102,7 @@ export class BrowserFlow {
       identity = await readIdentity(provider, tokens);
     } catch (error) {
       if (!(error instanceof UpstreamError) || data.page !== undefined) throw error;
-      context.host.log(error.kind === "denied" ? "info" : "error", `A sign-in failed. ${messageOf(error)}`);
+      context.host.log(LOG_LEVELS[error.kind], `A sign-in failed. ${messageOf(error)}`);
       const code = error.kind === "unavailable" ? "temporarily_unavailable" : "access_denied";
       return redirect(authorizationErrorRedirect(asked, code, "The sign-in at the provider did not succeed."), headers);
     }
@@ -158,7 +158,7 @@ export class BrowserFlow {
     asked: AuthRequest,
     { page, headers: given }: { page?: string; headers?: Headers },
   ): Promise<Response> {
-    const data: Journey = { pending, page };
+    const data: StoredFlow = { pending, page };
     const { state, headers } = await this.#library.api.beginUpstream(asked, { data, headers: given });
     url.searchParams.set("state", state);
     return redirect(url.href, headers);

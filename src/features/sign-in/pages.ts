@@ -1,14 +1,10 @@
 import type { ConsentDescription } from "@cloudflare/workers-oauth-provider";
 import { shorten } from "../../core/text.ts";
 import { tokenField } from "../../pages/forms.ts";
-import { html, notice, page } from "../../pages/page.ts";
+import { html, notice, page, siteOf } from "../../pages/page.ts";
 import type { SignInContext } from "./options.ts";
 
 const MAX_NAME_LENGTH = 60;
-
-export function siteOf({ host, url }: SignInContext): string {
-  return host.config.title ?? host.config.name ?? new URL(url).host;
-}
 
 /** The name that a client gives itself, cut so that it cannot push the rest of a page out of sight. */
 export function clientNameOf({ clientName, clientId }: ConsentDescription): string {
@@ -21,7 +17,7 @@ export function consentPage(
   client: ConsentDescription,
   { handle, headers }: { handle: string; headers: Headers },
 ): Response {
-  const site = siteOf(context);
+  const site = siteOf(context.host.config);
   const name = clientNameOf(client);
   // This is the address as a browser reads it, so a look-alike host name shows in its ASCII form.
   const { protocol, host, pathname, search } = new URL(client.redirectUri);
@@ -58,11 +54,11 @@ export function consentPage(
 }
 
 export function problemPage(context: SignInContext, status: number, title: string, text: string): Response {
-  return notice({ site: siteOf(context), title, text, status });
+  return notice({ site: siteOf(context.host.config), title, text, status });
 }
 
 export function notAllowedPage(context: SignInContext, label: string, switchUrl: string, headers?: Headers): Response {
   const body = html`<p>You are signed in as <strong>${label}</strong>, and that account may not use this server.</p>
     <div class="actions"><a class="button" href="${switchUrl}">Use another account</a></div>`;
-  return page({ site: siteOf(context), title: "No access", body, status: 403, headers });
+  return page({ site: siteOf(context.host.config), title: "No access", body, status: 403, headers });
 }

@@ -1,15 +1,14 @@
 // Who a person is, as each kind of provider tells it, and whether the app lets them in.
 import * as oauth from "oauth4webapi";
-import { AuthError } from "../../access/authenticate.ts";
+import { AuthError, isAuthError } from "../../access/authenticate.ts";
 import { ID_IS_TAKEN } from "../../access/credentials.ts";
+import type { Claims } from "../../access/tokens/claims.ts";
 import { isUser, type User } from "../../core/access.ts";
 import { getOwn } from "../../core/json.ts";
 import type { Provider } from "../../core/provider.ts";
 import type { ProviderUser, Settings, SignedInUser, SignInContext } from "./options.ts";
 import { settingsOf } from "./provider-settings.ts";
 import { attempt, HTTP, metadataOf, UpstreamError, type UpstreamTokens } from "./upstream.ts";
-
-type Claims = Readonly<Record<string, unknown>>;
 
 /** A person, with the provider that vouches for them. Another provider could give the same id to someone else. */
 export interface Identity {
@@ -47,7 +46,8 @@ async function readUserInfo(provider: Provider, { accessToken, claims }: Upstrea
 function toUser(provider: Provider, all: Claims): ProviderUser {
   const { kind, tenants } = settingsOf(provider);
   const claims = Object.fromEntries(Object.entries(all).filter(([name]) => !OF_THE_TOKEN.test(name)));
-  const [tenant, objectId] = [textOf(claims["tid"]), textOf(claims["oid"])];
+  const tenant = textOf(claims["tid"]);
+  const objectId = textOf(claims["oid"]);
   const id = kind === "entra" ? tenant && objectId && `${tenant}.${objectId}` : textOf(claims["sub"]);
   if (!id) throw new Error("It did not say who the user is.");
   // An Entra tenant's admin can give a user any address, so among several tenants only a verified domain counts.
@@ -62,7 +62,7 @@ async function readGitHubUser(apiUrl: string, accessToken: string): Promise<Prov
   const get = (path: string): Promise<Response> => fetch(apiUrl + path, { headers, signal: HTTP.signal() });
   const [ofUser, ofEmails] = await Promise.all([get("/user"), get("/user/emails")]);
   const [user, emails] = await Promise.all([ofUser, ofEmails].map((response) => response.json().catch(() => null)));
-  if (ofUser.status === 401) throw new UpstreamError("dead", "GitHub no longer accepts the user's token.");
+  if (ofUser.status === 401) throw new UpstreamError("invalid", "GitHub no longer accepts the user's token.");
   // A GitHub App may lack the permission to read addresses. Any other failure must not pass for a user without one.
   const isLimited = ofEmails.headers.get("x-ratelimit-remaining") === "0" || ofEmails.headers.has("retry-after");
   const isWithheld = (ofEmails.status === 403 || ofEmails.status === 404) && !isLimited;
@@ -102,7 +102,7 @@ export async function isAllowed({ settings, host }: SignInContext, { issuer, use
   try {
     return Boolean(await settings.allow(user, await host.services()));
   } catch (error) {
-    if (getOwn(error, "name") === "ToolwrightAuthError") return false;
+    if (isAuthError(error)) return false;
     throw error;
   }
 }

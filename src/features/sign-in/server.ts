@@ -1,16 +1,16 @@
 // The authorization server: it routes each request to its part, and turns what they throw into answers.
 import { AuthorizationError, CimdFetchError } from "@cloudflare/workers-oauth-provider";
 import { networkOf } from "../../access/addresses.ts";
+import { isAuthError } from "../../access/authenticate.ts";
 import type { HoldBack, Visitor } from "../../access/sign-in.ts";
 import { wellKnown } from "../../access/tokens/issuer.ts";
 import { digest } from "../../core/crypto.ts";
 import { messageOf } from "../../core/errors.ts";
-import { getOwn } from "../../core/json.ts";
 import { linkTo } from "../../core/public-url.ts";
 import { shorten } from "../../core/text.ts";
-import { redirect } from "../../pages/page.ts";
+import { redirect, SWITCH_ACCOUNT } from "../../pages/page.ts";
 import { StoreOutage } from "../../store/database.ts";
-import { BrowserFlow, SWITCH_ACCOUNT } from "./browser-flow.ts";
+import { BrowserFlow } from "./browser-flow.ts";
 import { readSession } from "./browser-session.ts";
 import { oauthError, register } from "./clients.ts";
 import { createLibrary, type Library } from "./library.ts";
@@ -80,7 +80,7 @@ export class AuthorizationServer {
       const user = await toAppUser(context.settings, { ...identity.user, scopes: [] }, await context.host.services());
       return { user, label: labelOf(identity.user), formToken };
     } catch (error) {
-      if (getOwn(error, "name") === "ToolwrightAuthError") return flow.notAllowed(identity, page.href);
+      if (isAuthError(error)) return flow.notAllowed(identity, page.href);
       throw error;
     }
   }

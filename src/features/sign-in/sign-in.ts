@@ -1,7 +1,7 @@
 // `signIn()` itself. It is small, and loads the rest of the folder when a token or a sign-in arrives.
 import { bearerToken, toAuthenticator, type CheckedRequest, type ReadHeader } from "../../access/credentials.ts";
 import type { AuthHost, SignInServer } from "../../access/sign-in.ts";
-import { wellKnown } from "../../access/tokens/issuer.ts";
+import { protectedResource } from "../../access/tokens/issuer.ts";
 import type { Authenticator, User } from "../../core/access.ts";
 import { SetupError } from "../../core/errors.ts";
 import { toContext, toSettings, type Settings, type SignedInUser, type SignInOptions } from "./options.ts";
@@ -35,14 +35,14 @@ export function signIn<Services = unknown, AppUser extends User = SignedInUser>(
       throw new SetupError('signIn() cannot be called from a function of your own. Give it to "authenticate" itself.');
     },
     needsStore: true,
-    subjectsOf: subjectsOf(settings),
+    idSource: idSourceOf(settings),
     bind: (host) => bind(settings, host, caches) as Authenticator<Services, AppUser>,
   });
 }
 
 function bind(settings: Settings, host: AuthHost, caches: WeakMap<object, TokenCache>): Authenticator {
   const context = toContext(settings, host);
-  const { url, issuer, usualScopes: scopes } = context;
+  const { url, issuer, usualScopes } = context;
 
   let server: AuthorizationServer | undefined;
   const load = async (): Promise<AuthorizationServer> => {
@@ -72,18 +72,13 @@ function bind(settings: Settings, host: AuthHost, caches: WeakMap<object, TokenC
     },
     visitor: async (request, address) => (await load()).visitor(request, address),
   };
-  const metadata = {
-    resource: url,
-    authorization_servers: [issuer],
-    bearer_methods_supported: ["header"],
-    ...(scopes.length > 0 && { scopes_supported: scopes }),
-  };
-  const metadataUrl = wellKnown(url, "oauth-protected-resource");
-  const check = { identify, remembers, signIn: pages, subjectsOf: subjectsOf(settings) };
-  return Object.assign(toAuthenticator<unknown, User>(check), { resource: { metadataUrl, metadata, scopes } });
+  const check = { identify, remembers, signIn: pages, idSource: idSourceOf(settings) };
+  return Object.assign(toAuthenticator<unknown, User>(check), {
+    resource: protectedResource(url, issuer, usualScopes),
+  });
 }
 
-function subjectsOf({ user, provider }: Settings): string | undefined {
+function idSourceOf({ user, provider }: Settings): string | undefined {
   return user ? undefined : settingsOf(provider).issuer;
 }
 

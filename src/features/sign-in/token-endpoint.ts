@@ -1,6 +1,7 @@
 // The library's token endpoint, made safe for requests that come at once. Each waits for its grant's lock in the store.
 // A refresh token that has just been used gets the new tokens again, and one that was used earlier revokes its grant.
 import { decode } from "js-base64";
+import { basicCredentials } from "../../access/credentials.ts";
 import { sleep } from "../../core/async.ts";
 import { digest } from "../../core/crypto.ts";
 import { getOwn } from "../../core/json.ts";
@@ -29,9 +30,10 @@ export async function serveToken(context: SignInContext, library: Library, reque
   if (request.method !== "POST" || !isForm) return library.fetch(request);
   const form = new URLSearchParams(await request.text());
   normalize(context, form);
-  const clientId = clientIdOf(request, form);
+  const basic = basicCredentials(request.headers.get("authorization"));
+  const clientId = clientIdOf(basic?.name, form);
   // Some clients repeat their id beside Basic credentials, which the library takes for a second way to authenticate.
-  if (isBasic(request) && form.get("client_id") === clientId) form.delete("client_id");
+  if (basic && form.get("client_id") === clientId) form.delete("client_id");
 
   const send = (fields: URLSearchParams): Promise<Response> => library.fetch(withBody(request, fields.toString()));
   const grantType = form.get("grant_type");
@@ -121,18 +123,11 @@ async function latestTokens({ host }: SignInContext, token: string): Promise<New
   }
 }
 
-function isBasic({ headers }: Request): boolean {
-  return /^Basic\s/i.test(headers.get("authorization") ?? "");
-}
-
 /** Finds the client's id where the library does: in Basic credentials, in the form, or in a client assertion. */
-function clientIdOf(request: Request, form: URLSearchParams): string {
+function clientIdOf(basicName: string | undefined, form: URLSearchParams): string {
   const field = (name: string): string | undefined => form.getAll(name).find((value) => value !== "");
   try {
-    if (isBasic(request)) {
-      const [id = ""] = decode(request.headers.get("authorization")!.slice("Basic ".length).trim()).split(":");
-      return decodeURIComponent(id.replaceAll("+", " "));
-    }
+    if (basicName !== undefined) return decodeURIComponent(basicName.replaceAll("+", " "));
     return field("client_id") ?? String(getOwn(JSON.parse(decode(field("client_assertion")!.split(".")[1]!)), "iss"));
   } catch {
     // The library refuses the request.

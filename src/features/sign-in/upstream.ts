@@ -1,6 +1,7 @@
 // The server as an OAuth client of a provider: the authorization code flow with PKCE, and refreshing its tokens.
 import { decode } from "js-base64";
 import * as oauth from "oauth4webapi";
+import type { Claims } from "../../access/tokens/claims.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import type { Provider } from "../../core/provider.ts";
@@ -11,8 +12,8 @@ import { settingsOf, type ProviderSettings } from "./provider-settings.ts";
 /** A provider did not give what was asked. The message is for the log, and holds no token. */
 export class UpstreamError extends Error {
   override name = "UpstreamError";
-  /** The user or the provider said no; the code or grant is no longer valid; or the provider failed, and may recover. */
-  readonly kind: "denied" | "dead" | "unavailable";
+  /** The user or the provider said no; the callback, code or grant is not valid; or the provider failed, and may recover. */
+  readonly kind: "denied" | "invalid" | "unavailable";
 
   constructor(kind: UpstreamError["kind"], message: string) {
     super(message);
@@ -27,7 +28,7 @@ export interface UpstreamTokens {
   readonly expiresAt?: number | undefined;
   readonly scope?: string | undefined;
   /** The claims of the ID token, if one came with these tokens. */
-  readonly claims?: Readonly<Record<string, unknown>> | undefined;
+  readonly claims?: Claims | undefined;
 }
 
 /** What has to be kept on the server while the user is at the provider. */
@@ -48,7 +49,7 @@ interface FlowOptions {
 const TIMEOUT_MS = 8000;
 const METADATA_TTL_MS = 3_600_000;
 /** The errors by which a provider says that a code or a refresh token will never work again. */
-const DEAD_GRANT = /^(invalid_grant|bad_refresh_token|bad_verification_code|interaction_required)$/;
+const INVALID_GRANT = /^(invalid_grant|bad_refresh_token|bad_verification_code|interaction_required)$/;
 
 /** Returns the address to send the browser to. It names none of our own scopes, and no `resource`, which Entra refuses. */
 export async function beginFlow(
@@ -100,10 +101,7 @@ export function finishFlow(provider: Provider, callback: URL | string, pending: 
     const settings = settingsOf(provider);
     const server = await metadataOf(provider);
     const client = { client_id: settings.clientId };
-    const query = new URL(callback).searchParams;
-    // Entra's issuer depends on the user's tenant, which only the ID token tells.
-    if (settings.kind === "entra") query.delete("iss");
-    const params = oauth.validateAuthResponse(server, client, query, pending.state);
+    const params = readCallback(settings, server, callback, pending.state);
     const { redirectUri, verifier, nonce } = pending;
     const auth = clientAuthOf(settings, server);
     const response = await oauth.authorizationCodeGrantRequest(
@@ -121,10 +119,30 @@ export function finishFlow(provider: Provider, callback: URL | string, pending: 
   });
 }
 
+/** Returns a callback's checked parameters. They came through a browser, so a fault in them is no outage of the provider. */
+function readCallback(
+  { kind, clientId }: ProviderSettings,
+  server: oauth.AuthorizationServer,
+  callback: URL | string,
+  state: string,
+): URLSearchParams {
+  const query = new URL(callback).searchParams;
+  // Entra's issuer depends on the user's tenant, which only the ID token tells.
+  if (kind === "entra") query.delete("iss");
+  try {
+    const params = oauth.validateAuthResponse(server, { client_id: clientId }, query, state);
+    if (params.getAll("code").length !== 1 || !params.get("code")) throw new Error("it needs exactly one code");
+    return params;
+  } catch (error) {
+    if (error instanceof oauth.AuthorizationResponseError) throw error;
+    throw new UpstreamError("invalid", `The callback is not valid: ${messageOf(error)}.`);
+  }
+}
+
 /** Gets new tokens. The old refresh token is kept if the provider sends no other. */
 export function refreshTokens(provider: Provider, { refreshToken, scope }: UpstreamTokens): Promise<UpstreamTokens> {
   return attempt(provider, async () => {
-    if (refreshToken === undefined) throw new UpstreamError("dead", "It gave no refresh token.");
+    if (refreshToken === undefined) throw new UpstreamError("invalid", "It gave no refresh token.");
     const settings = settingsOf(provider);
     const server = await metadataOf(provider);
     const client = { client_id: settings.clientId };
@@ -143,7 +161,7 @@ export const HTTP = { signal: (): AbortSignal => AbortSignal.timeout(TIMEOUT_MS)
 /** Throws the error that a response holds, which GitHub sends with status 200. Otherwise returns the issuer to expect. */
 async function checkTokenResponse(
   response: Response,
-  { kind, tenants }: ProviderSettings,
+  settings: ProviderSettings,
   { issuer }: oauth.AuthorizationServer,
 ): Promise<string> {
   const body: unknown = await response
@@ -152,13 +170,13 @@ async function checkTokenResponse(
     .catch(() => undefined);
   const error = getOwn(body, "error");
   if (typeof error === "string") {
-    const isDead = response.status < 500 && DEAD_GRANT.test(error);
-    throw new UpstreamError(isDead ? "dead" : "unavailable", `Its token endpoint answered ${shorten(error, 100)}.`);
+    const kind = response.status < 500 && INVALID_GRANT.test(error) ? "invalid" : "unavailable";
+    throw new UpstreamError(kind, `Its token endpoint answered ${shorten(error, 100)}.`);
   }
   const idToken = getOwn(body, "id_token");
-  if (kind !== "entra" || typeof idToken !== "string") return issuer;
+  if (settings.kind !== "entra" || typeof idToken !== "string") return issuer;
   const tenant = String(getOwn(JSON.parse(decode(idToken.split(".")[1] ?? "")), "tid"));
-  if (tenants && !tenants.includes(tenant))
+  if (settings.tenants && !settings.tenants.includes(tenant))
     throw new UpstreamError("denied", `The user's tenant ${shorten(tenant, 100)} is not among those of entra().`);
   return issuer.replace("{tenantid}", () => tenant);
 }

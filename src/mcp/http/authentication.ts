@@ -1,5 +1,6 @@
 import { networkOf } from "../../access/addresses.ts";
 import { challengeFor, type Admission, type Caller } from "../../access/authenticate.ts";
+import type { RequestHead } from "../../access/credentials.ts";
 import { personOf } from "../../access/principal.ts";
 import { asDelay, sleep, type Timer } from "../../core/async.ts";
 import { ANONYMOUS_SHARE, Quota, type Share } from "../../core/capacity.ts";
@@ -7,14 +8,14 @@ import type { ResolvedLimits } from "../../core/limits.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { codes, overloaded, RpcError, unavailable } from "../jsonrpc.ts";
 import { FailedSignIns } from "./failed-sign-ins.ts";
-import type { HttpRequest, HttpResponse } from "./message.ts";
+import type { HttpResponse } from "./message.ts";
 
 const REMEMBERED_USERS = 10_000;
 
 /** Returns the user who sent a request. For a refusal, it sets `WWW-Authenticate` and rejects with a 401, 403 or 503. */
 export type Authenticate = (
-  request: HttpRequest,
-  response: HttpResponse,
+  request: RequestHead,
+  response: Pick<HttpResponse, "setHeader">,
   options?: { readonly needsUser: true },
 ) => Promise<Caller>;
 
@@ -67,8 +68,8 @@ export function createAuthentication(runtime: Runtime, queues: AuthQueues): Auth
   };
 
   async function inTurn(
-    request: HttpRequest,
-    response: HttpResponse,
+    request: RequestHead,
+    response: Pick<HttpResponse, "setHeader">,
     admit: () => Promise<Admission>,
   ): Promise<Admission> {
     const { address } = request;

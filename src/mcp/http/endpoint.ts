@@ -93,7 +93,7 @@ export class Endpoint {
       const pathname = request.url === path ? path : request.url.replace(/\?.*$/s, "").replace(/(?<=.)\/$/, "");
       const route = pathname === path ? undefined : this.#findRoute(request.method, pathname);
       if (!route?.isPublic) this.#checkOrigin(request, response);
-      if (route) return await route.handle(request, response);
+      if (route) return await route.handle(request, response, this.#authenticate);
       if (path !== undefined && pathname !== path)
         throw invalidRequest(`Not found. The MCP endpoint is ${path}.${transportHint(request)}`, 404);
       if (request.method === "GET" && isFromBrowser(request)) return explainToPerson(response);

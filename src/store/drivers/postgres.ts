@@ -19,30 +19,28 @@ export function camelCasePool(url: string): postgres.Sql {
   return new Pool(url, () => {}, { transform: { column: { from: postgres.toCamel } } }).sql;
 }
 
-/** Calls `wake` for each notification, and at intervals. Resolves with a function that ends that. */
-async function watch(pool: Pool, wake: () => void): Promise<() => void> {
+/** Calls `wake` for each notification, and at intervals, until `closed` fires. That may happen before this resolves. */
+function watch(pool: Pool, wake: () => void, closed: AbortSignal): Promise<void> {
   let poll: NodeJS.Timeout | undefined;
   let renewal: NodeJS.Timeout | undefined;
   let listener: postgres.ListenMeta | undefined;
-  let isStopped = false;
 
   async function renew(): Promise<void> {
     // These fail during an outage, and the next renewal tries again.
     await listener?.unlisten().catch(() => {});
     const isDirect = await pool.isDirect();
     listener = isDirect ? await pool.sql.listen(CHANNEL, wake, wake).catch(() => undefined) : undefined;
-    if (isStopped) return;
+    if (closed.aborted) return;
     clearInterval(poll);
     poll = setInterval(wake, listener ? POLL_INTERVAL_MS : POOLED_POLL_INTERVAL_MS).unref();
     renewal = setTimeout(() => void renew(), LISTEN_RENEWAL_MS).unref();
   }
 
-  await renew();
-  return () => {
-    isStopped = true;
+  closed.addEventListener("abort", () => {
     clearInterval(poll);
     clearTimeout(renewal);
-  };
+  });
+  return renew();
 }
 
 /** Replaces each `?` with the numbered parameter that PostgreSQL expects. */
@@ -64,7 +62,7 @@ function queryOn(connection: Pick<postgres.Sql, "unsafe">): Query {
 export function openPostgres(url: string, log: Logger): Database {
   const pool = new Pool(url, log);
   const query = queryOn(pool.sql);
-  let stopWatching: (() => void) | undefined;
+  const closed = new AbortController();
 
   async function exclusively(work: (query: Query) => Promise<void>): Promise<void> {
     await pool.sql.begin(async (transaction) => {
@@ -95,12 +93,10 @@ export function openPostgres(url: string, log: Logger): Database {
       await query(sql, app, origin, body, expiresAt);
     },
 
-    async watchEvents(wake) {
-      stopWatching = await watch(pool, wake);
-    },
+    watchEvents: (wake) => watch(pool, wake, closed.signal),
 
     async close() {
-      stopWatching?.();
+      closed.abort();
       await pool.sql.end({ timeout: 2 });
     },
   };
