@@ -23,8 +23,8 @@ const entries = [
 /** Each takes the files that match, and what those import that no earlier one has. The rest is split by use. */
 const chunks = {
   "code-cache": /^src\/sources\/code-cache\.ts/,
-  // A program that only defines tools loads this one, so the files that carry a library are left out of it.
-  core: /^src\/core\/(?!index|crypto|expiring-map|telemetry)/,
+  // A program that only defines tools loads this one, so the files that are large or carry a library are left out.
+  core: /^src\/core\/(?!index|crypto|encodings|expiring-map|telemetry|value-search)/,
   schema: /^src\/(schema\/(?!lint|repair)|server\/ajv\.ts)|node_modules\/zod\/index\.js$/,
   server: /^src\/(server\/(server|stdout)|sources\/project\/source)\.ts/,
   command: /^src\/cli\/(program|commands\/serve)\.ts/,

@@ -130,17 +130,21 @@ async function waitForServers(sources: readonly Source[], timeLeft: number): Pro
 
 /** Puts a source under the prefixes, and behind the apps, of the configs that lead to it. */
 function withPrefixes(source: Source, prefixes: Prefixes, includers: readonly AppConfig[]): Source {
-  const prefixed = (items: readonly Item[]): readonly Item[] =>
-    items.map((item) => {
-      const names = prefixes.map((_, index) => [...prefixes.slice(index), item.name].filter(Boolean).join("_"));
-      return { ...item, name: names[0]!, formerNames: [...names.slice(1), item.name] };
-    });
-  const own = {
-    includers,
-    prefix: prefixes
+  const starts = prefixes.map((_, index) =>
+    prefixes
+      .slice(index)
       .filter(Boolean)
       .map((prefix) => `${prefix}_`)
       .join(""),
+  );
+  const prefixed = (items: readonly Item[]): readonly Item[] =>
+    items.map((item) => {
+      const [name, ...formerNames] = [...starts, ""].map((start) => start + item.name);
+      return { ...item, name: name!, formerNames };
+    });
+  const own = {
+    includers,
+    prefix: starts[0],
     get fallbacks() {
       return prefixed(source.fallbacks ?? []);
     },

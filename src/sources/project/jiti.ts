@@ -5,6 +5,7 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import type { Jiti, JitiOptions, TransformOptions, TransformResult } from "jiti";
+import { getOwn } from "../../core/json.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { bunSyntax, TEXT_FILE, type Babel, type BunOnly, type Path } from "../bun/syntax.ts";
 import { cacheEntry } from "../cache.ts";
@@ -134,9 +135,11 @@ function isValue({ node, parent }: Path): boolean {
 /** Throws if one of `modules` imports a name that is not exported. */
 export async function checkImports(modules: Iterable<NodeJS.Module & { namedImports?: NamedImport[] }>): Promise<void> {
   for (const module of modules) {
+    const jiti = module.require as unknown as Jiti;
     for (const [from, name, line, read] of module.namedImports ?? []) {
-      if (read() !== undefined) continue;
-      const exports = Object(await (module as unknown as { require: Jiti }).require.import(from)) as object;
+      // Most names come from `toolwright`, and looking there is quicker than having V8 compile `read`.
+      if (getOwn(getOwn(jiti.options.virtualModules, from), name) !== undefined || read() !== undefined) continue;
+      const exports = Object(await jiti.import(from)) as object;
       if (name in exports) continue;
       const hint = didYouMean(name, Object.keys(exports));
       throw new ModuleError(`"${from}" does not export "${name}".${hint}`, { file: module.filename, line });
