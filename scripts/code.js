@@ -1,6 +1,6 @@
 // Bundles all that runs in Node. A start costs Node far more for each file than for each line, so the path from
 // `toolwright serve` to its first answer lies in a few chunks. Nothing is minified, so that a stack can be read.
-import { relative, resolve } from "node:path";
+import { basename, relative, resolve } from "node:path";
 import { RE2JS } from "re2js";
 import { build } from "rolldown";
 import * as locales from "zod/v4/locales";
@@ -25,13 +25,14 @@ const chunks = {
   "code-cache": /^src\/sources\/code-cache\.ts/,
   // A program that only defines tools loads this one, so the files that are large or carry a library are left out.
   core: /^src\/core\/(?!index|crypto|encodings|expiring-map|telemetry|value-search)/,
-  schema: /^src\/(schema\/(?!lint|repair)|server\/ajv\.ts)|node_modules\/zod\/index\.js$/,
+  schema: /^src\/(schema\/(?!compare|lint|repair)|server\/ajv\.ts)|node_modules\/zod\/index\.js$/,
   server: /^src\/(server\/(server|stdout)|sources\/project\/source)\.ts/,
-  command: /^src\/cli\/(program|commands\/serve)\.ts/,
+  command: /^src\/cli\/run\.ts/,
+  parser: /^src\/cli\/program\.ts/,
 };
 
 /** The chunks whose compiled code is cached. `toolwright build` copies their scripts, and so names them too. */
-const CACHED = ["schema", "server", "command"];
+const CACHED = ["schema", "server", "parser"];
 
 /**
  * A dependency is imported from node_modules, and a devDependency is compiled in. Zod is both: its 95 files take a
@@ -86,19 +87,31 @@ const lazyTransform = {
   },
 };
 
-/** Sucrase checks its options with a library that is slow to load. Ours are constant, and the tests run the check. */
-const withoutSucraseOptionCheck = {
-  name: "without-sucrase-option-check",
+/** The parts of sucrase that the light transform never reaches, each with the code that stands in for it. */
+const UNUSED_IN_SUCRASE = {
+  // This checks the options, with a library that is slow to load. Ours are constant, and the tests run the check.
+  Options: "export function validateOptions() {}",
+  computeSourceMap: "export default undefined;",
+  CJSImportProcessor: "export default undefined;",
+  CJSImportTransformer: "export default undefined;",
+  FlowTransformer: "export default undefined;",
+  JestHoistTransformer: "export default undefined;",
+  ReactDisplayNameTransformer: "export default undefined;",
+  ReactHotLoaderTransformer: "export default undefined;",
+};
+
+const smallerSucrase = {
+  name: "smaller-sucrase",
   load: {
-    filter: { id: /sucrase[\\/]dist[\\/]esm[\\/]Options\.js$/ },
-    handler: () => "export function validateOptions() {}",
+    filter: { id: /node_modules[\\/]sucrase[\\/]/ },
+    handler: (id) => UNUSED_IN_SUCRASE[basename(id, ".js")],
   },
 };
 
 async function bundleCommonJs(input, name, minify = false) {
   const { output } = await build({
     input,
-    plugins: [withoutSucraseOptionCheck],
+    plugins: [smallerSucrase],
     // A package's ES modules bundle into less code than its CommonJS does.
     resolve: { mainFields: ["module", "main"] },
     output: {

@@ -1,5 +1,4 @@
 import { Command, CommanderError } from "commander";
-import { messageOf } from "../core/errors.ts";
 import { packageJson } from "../sources/paths.ts";
 import {
   addAuthoring,
@@ -11,30 +10,29 @@ import {
   addServing,
 } from "./flags/commands.ts";
 import { addManifestCommands, passAfterDashes } from "./flags/sources.ts";
-import { flush, printError, UsageError } from "./terminal.ts";
+import { UsageError } from "./terminal.ts";
 
-/** Runs a command line. Once it resolves, the exit code is set and all output is written. */
-export async function runProgram(args: string[]): Promise<void> {
+/** Parses a command line, and runs its command. */
+export async function parseAndRun(args: string[]): Promise<void> {
   try {
     const dashes = args.indexOf("--");
-    // A client waits for `serve`, so that does not spend time on declaring the other commands.
-    const needed = args[0] === "serve" ? { "Serve them:": [addServing] } : groups;
-    const program = createProgram(dashes < 0 ? undefined : args.slice(dashes + 1), needed);
+    const program = createProgram(dashes < 0 ? undefined : args.slice(dashes + 1));
     await program.parseAsync(withCommand(dashes < 0 ? args : args.slice(0, dashes)), { from: "user" });
   } catch (error) {
-    process.exitCode = report(error);
+    if (!(error instanceof CommanderError)) throw error;
+    // Commander has printed the message, or the help.
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
   }
-  await flush();
 }
 
 /** `afterDashes` is the command that follows `--`, which starts another server. */
-export function createProgram(afterDashes?: readonly string[], needed = groups): Command {
+export function createProgram(afterDashes?: readonly string[]): Command {
   const program = new Command("toolwright")
     .description("Write a tool for a language model as one small file, and serve it to every MCP client.")
     .version(packageJson.version)
     .configureOutput({ outputError: (text, write) => write(`${withoutValue(text).trim().replaceAll("\n", " ")}\n`) })
     .exitOverride();
-  addCommands(program, afterDashes, needed);
+  addCommands(program, afterDashes);
   return program;
 }
 
@@ -50,16 +48,8 @@ function withCommand(args: string[]): string[] {
   return isServe ? ["serve", ...args] : args;
 }
 
-/** Prints an error, and returns the exit code for it. */
-function report(error: unknown): number {
-  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
-  printError(messageOf(error));
-  if (process.env["TOOLWRIGHT_DEBUG"]) console.error(error);
-  return error instanceof UsageError ? 2 : 1;
-}
-
 /** The commands, by their heading in the help. */
-const groups: Readonly<Record<string, readonly ((program: Command) => void)[]>> = {
+const groups = {
   "Write tools:": [addAuthoring, addManifestCommands],
   "Try them:": [addInspecting],
   "Serve them:": [addServing],
@@ -74,8 +64,8 @@ const groups: Readonly<Record<string, readonly ((program: Command) => void)[]>> 
 const UNREPEATABLE_FLAGS = ["--args", "--profile", "--manifest-hash", "--audit", "--settings", "--user", "--app"];
 
 /** Declares every command with its flags. A command's code is loaded only when it runs. */
-export function addCommands(program: Command, afterDashes: readonly string[] | undefined, needed = groups): void {
-  for (const [heading, adders] of Object.entries(needed)) {
+export function addCommands(program: Command, afterDashes: readonly string[] | undefined): void {
+  for (const [heading, adders] of Object.entries(groups)) {
     program.commandsGroup(heading);
     for (const add of adders) add(program);
   }

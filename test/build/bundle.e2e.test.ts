@@ -29,6 +29,7 @@ test("a start on stdio imports a few chunks and no package, and does not wake IC
   expect(JSON.parse(handle.stdout).result.tools).toMatchObject([{ name: "add" }]);
   const files = handle.stderr.split("\n").filter((line) => line.startsWith("file:"));
   expect(files.filter((url) => url.includes("node_modules"))).toEqual([]);
+  expect(files.filter((url) => url.includes("parser"))).toEqual([]);
   expect(files.length).toBeGreaterThan(5);
   expect(files.length).toBeLessThan(12);
 });
@@ -53,7 +54,7 @@ test("the zod that is compiled in is the installed version, with all its exports
 test("the build imports each dependency and nothing else, and has the licence of what it carries", () => {
   const dist = join(repository, "dist");
   const code = readdirSync(dist, { recursive: true })
-    .filter((file) => file.endsWith(".js") || /chunks.(schema|server|command)\.cjs$/.test(file))
+    .filter((file) => file.endsWith(".js") || /chunks.(schema|server|parser)\.cjs$/.test(file))
     .map((file) => readFileSync(join(dist, file), "utf8"))
     .join("\n");
   const dependencies = Object.keys(packageJson.dependencies);

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { vi } from "vitest";
-import { runProgram } from "../../src/cli/program.ts";
+import { runProgram } from "../../src/cli/run.ts";
 import * as shutdown from "../../src/server/shutdown.ts";
 import * as stdout from "../../src/server/stdout.ts";
 import { forgetModules } from "../../src/sources/project/watched-modules.ts";

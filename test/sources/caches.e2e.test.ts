@@ -61,7 +61,7 @@ const fine = { code: 0, stdout: "plain\n", stderr: "" };
 test("a second start uses each entry, and a start after damage replaces each", async () => {
   const [cwd, cache] = [folderWith({ "tools/it.ts": toolFile('"plain"') }), folderWith()];
   expect(await callWith(cache, cwd)).toMatchObject(fine);
-  const names = ["command.cjs", "it.ts", "jiti.cjs", "light-transform.cjs", "schema.cjs", "server.cjs"];
+  const names = ["it.ts", "jiti.cjs", "light-transform.cjs", "parser.cjs", "schema.cjs", "server.cjs"];
   expect(Object.keys(entriesIn(cache)).toSorted()).toEqual(names);
   const files = Object.values(entriesIn(cache));
   // An entry is replaced by a new file.

@@ -80,6 +80,7 @@ test("without a config, only files that import toolwright are run", async () => 
     '/* require("toolwright") */',
     'const hint = `import { tool } from "toolwright"`;',
     'import type { Tool } from "toolwright";',
+    'import { toolwright } from "node:path"; // "toolwright"',
     'import { createServer } from "toolwright/server";',
   ];
   const files = Object.fromEntries(scripts.map((script, i) => [`tools/script${i}.ts`, `${script}\n${marker}`]));

@@ -26,7 +26,7 @@ const START = join(DIST, "cli/build/start.js");
 /** The files that Toolwright names by their path in dist/. */
 const ENTRIES = ["index", "chunks/code-cache", "sandbox/worker/main", "features/tasks/queue/engine/lease-thread"];
 /** The scripts that hold the code of the largest chunks. They are copied as they are, so that V8 can cache them. */
-const SCRIPTS = ["schema", "server", "command"].map((name) => `dist/chunks/${name}.cjs`);
+const SCRIPTS = ["schema", "server", "parser"].map((name) => `dist/chunks/${name}.cjs`);
 /** What Toolwright requires on first use, which a bundler cannot see. */
 const REQUIRED = ["#ajv/2020", "#ajv/plugin", "#ajv/formats", "jsonc-parser", "yaml", "zod/v4/locales"];
 const ASSETS = ["quickjs-wasi/quickjs.wasm", "quickjs-wasi/encoding.so"];

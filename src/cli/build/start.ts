@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import { createRuntime } from "../../server/runtime.ts";
 import { supplied, useCompiled } from "../../sources/project/modules.ts";
 import { toArguments, type Argument } from "../bundle/launch.ts";
-import { runProgram } from "../program.ts";
+import { runProgram } from "../run.ts";
 
 export { supplied };
 

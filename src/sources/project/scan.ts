@@ -36,6 +36,8 @@ function isSearchable(path: string): boolean {
 /** A string is matched in runs, since a choice at each character would overflow the stack for one of many megabytes. */
 const COMMENT_OR_STRING =
   /\/\/.*|\/\*[^]*?\*\/|`[^`\\]*(?:\\[^][^`\\]*)*`|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'/g;
+/** An import at the very start of a script, whose first name is not a type. */
+const PLAIN_FIRST_IMPORT = /^import \{ (?!type )\w[\w, ]*\} from ["']([^"']+)["']/;
 const REQUIRE = /\brequire\s*\(\s*["'`]([^"'`\n]+)["'`]/g;
 
 /**
@@ -59,6 +61,9 @@ export function importsOf(source: string): { specifier: string; statement: strin
 
 /** Whether a script imports one of `packages`. A broken script that quotes one counts too, so that its error is reported. */
 export function importsAny(source: string, packages: readonly string[]): boolean {
+  // Most tool files start with that import, and then the lexer does not have to be compiled.
+  const [, first] = PLAIN_FIRST_IMPORT.exec(source) ?? [];
+  if (first !== undefined && packages.includes(first)) return true;
   const quoted = packages.filter((name) => ['"', "'", "`"].some((quote) => source.includes(quote + name + quote)));
   return quoted.length > 0 && (importsOf(source)?.some(({ specifier }) => quoted.includes(specifier)) ?? true);
 }
