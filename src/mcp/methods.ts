@@ -115,7 +115,8 @@ export function answerCall(
   { listing }: ListedTool,
   context: MethodContext,
 ): object {
-  if (error !== undefined) throwProtocolError(error, context);
+  if (error === undefined) return adaptToolResult(result, listing, context.revision);
+  throwProtocolError(error, context);
   const answer = error instanceof ScopeRequired ? askToStepUp(error, result, context) : result;
   return adaptToolResult(answer, listing, context.revision);
 }
