@@ -135,7 +135,7 @@ function isValue({ node, parent }: Path): boolean {
 /** Throws if one of `modules` imports a name that is not exported. */
 export async function checkImports(modules: Iterable<NodeJS.Module & { namedImports?: NamedImport[] }>): Promise<void> {
   for (const module of modules) {
-    const jiti = module.require as unknown as Jiti;
+    const { require: jiti } = module as unknown as { require: Jiti };
     for (const [from, name, line, read] of module.namedImports ?? []) {
       // Most names come from `toolwright`, and looking there is quicker than having V8 compile `read`.
       if (getOwn(getOwn(jiti.options.virtualModules, from), name) !== undefined || read() !== undefined) continue;
