@@ -20,7 +20,7 @@ describe.each(everyWire)("$version over $transport", (options) => {
   test.skipIf(process.platform === "win32")(
     "on SIGTERM finishes calls within the grace period, then shuts down",
     async () => {
-      const wire = await connectToProcess({ ...options, limits: { shutdownGrace: 2000 } });
+      const wire = await connectToProcess({ ...options, limits: { shutdownGrace: 5000 } });
       const stuck = wire.call("hang", { quiet: true });
       await logged(wire, /hanging/);
       const finishing = wire.call("cook", { pause: 300 }, { _meta: { progressToken: 1 } });

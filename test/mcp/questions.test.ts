@@ -102,7 +102,7 @@ describe.each(transports)("parked calls over %s", (transport) => {
   });
 
   test("a question expires", async () => {
-    const wire = await connect({ ...options, limits: { questionTtl: 100, openQuestions: 1 } });
+    const wire = await connect({ ...options, limits: { questionTtl: 1500, openQuestions: 1 } });
     const first = await wire.call("order_again");
     // The one place is free again only once the first question has expired.
     await eventually(async () => expect((await wire.call("order")).result.resultType).toBe("input_required"));

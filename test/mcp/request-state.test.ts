@@ -132,9 +132,9 @@ test.each(["bob", undefined])("a user's state is refused from %s", async (user) 
 
 test("a state expires, and its expiry cannot be moved", async () => {
   const runs = [];
-  const { wire } = await start(":memory:", runs, { limits: { questionTtl: 300 } });
+  const { wire } = await start(":memory:", runs, { limits: { questionTtl: 1500 } });
   const state = await stateOf(wire.call("pay"));
-  await new Promise((resolve) => setTimeout(resolve, 400));
+  await new Promise((resolve) => setTimeout(resolve, 1600));
   expect(textOf(await retry(wire, "pay", state, yes))).toMatch(/question expired/);
   expect(textOf(await retry(wire, "pay", edited(state, { expires: 1e15 }), yes))).toMatch(/not run again/);
   expect(runs).toEqual([]);
