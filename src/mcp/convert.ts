@@ -1,12 +1,13 @@
-// Converts between the runtime's values and the shapes that each revision of MCP has for them.
 import type { ContentBlock, ToolResult } from "../core/content.ts";
 import type { Client } from "../core/context.ts";
 import { getOwn, isRecord, omitUndefined, type JsonSchema } from "../core/json.ts";
 import { digitsOf } from "../core/numerals.ts";
+// Converts between the runtime's values and the shapes that each revision of MCP has for them.
+import { metaKeys } from "../core/protocol.ts";
 import type { InputRequest } from "../runtime/call/request.ts";
 import type { Catalog } from "../runtime/catalog/catalog.ts";
 import type { ToolListing } from "../runtime/catalog/entries.ts";
-import { metaKeys, type Revision } from "./revisions.ts";
+import type { Revision } from "./revisions.ts";
 
 /** Builds `ctx.client` from what a client says about itself. */
 export function toClient(info: unknown, capabilities: unknown): Client {

@@ -8,8 +8,6 @@ import { maskError, RequestError } from "../runtime/errors.ts";
 import { StoreOutage } from "../store/database.ts";
 import { modernVersions } from "./revisions.ts";
 
-export { codes };
-
 export type Id = string | number;
 export type Params = Record<string, unknown>;
 

@@ -4,6 +4,7 @@ import { ScopeRequired } from "../access/scopes.ts";
 import type { ToolResult } from "../core/content.ts";
 import { MissingCapability, ToolError } from "../core/errors.ts";
 import { getOwn, omitUndefined, preview } from "../core/json.ts";
+import { codes } from "../core/protocol.ts";
 import type { CompletionRequest } from "../runtime/call/prompts.ts";
 import type { ToolOutcome } from "../runtime/call/request.ts";
 import type { Catalog } from "../runtime/catalog/catalog.ts";
@@ -11,7 +12,7 @@ import type { ListedTool, VisibleCatalog } from "../runtime/catalog/visible-cata
 import { RequestError } from "../runtime/errors.ts";
 import { adaptBlock, adaptTool, adaptToolResult, cacheHints, completeResult } from "./convert.ts";
 import type { Capabilities, Extension, Method, MethodContext } from "./extension.ts";
-import { cacheJson, codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "./jsonrpc.ts";
+import { cacheJson, invalidParams, objectParam, RpcError, stringParam, type Params } from "./jsonrpc.ts";
 import type { Revision } from "./revisions.ts";
 
 const MAX_URI_LENGTH = 8192;

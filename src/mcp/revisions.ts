@@ -1,5 +1,3 @@
-export { metaKeys } from "../core/protocol.ts";
-
 /** What differs between the revisions of MCP that are served. */
 export interface Revision {
   readonly version: string;

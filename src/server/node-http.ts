@@ -6,10 +6,11 @@ import { asDelay } from "../core/async.ts";
 import type { Share } from "../core/capacity.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { defaultLimits } from "../core/limits.ts";
+import { codes } from "../core/protocol.ts";
 import { TRACKED_BYTES, type BufferBudget, type Transfer } from "../mcp/buffer-budget.ts";
 import { isLoopback, type Endpoint } from "../mcp/http/endpoint.ts";
 import { RequestBody, type HeaderMap, type HttpRequest, type HttpResponse } from "../mcp/http/message.ts";
-import { codes, invalidRequest, RpcError } from "../mcp/jsonrpc.ts";
+import { invalidRequest, RpcError } from "../mcp/jsonrpc.ts";
 
 /** Adapts the endpoint to `node:http`. Without a `path`, the host app has done the routing, and any path is accepted. */
 export function nodeHandler(endpoint: Endpoint, path?: string): RequestListener {

@@ -3,12 +3,12 @@ import type { Readable } from "node:stream";
 import type { Principal } from "../access/principal.ts";
 import { until } from "../core/async.ts";
 import { getOwn, isRecord } from "../core/json.ts";
+import { metaKeys } from "../core/protocol.ts";
 import type { Dispatcher } from "../mcp/dispatcher.ts";
 import { BACKPRESSURE_BYTES, type ResponseWriter } from "../mcp/exchange.ts";
 import { ByteBuffer, parseJson, requestIdOf, toMessage, tooLarge, toRpcError, type Id } from "../mcp/jsonrpc.ts";
 import { dispatchBatch } from "../mcp/legacy/batch.ts";
 import { Session } from "../mcp/legacy/session.ts";
-import { metaKeys } from "../mcp/revisions.ts";
 import type { FirstRequest } from "../sources/locations.ts";
 
 /** The parts of a writable stream that a connection uses. */

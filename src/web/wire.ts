@@ -1,15 +1,16 @@
-// The wire as a handler serves it: nothing in memory outlives its request, so no stream waits for notifications.
 import { decode, encodeURL } from "js-base64";
 import { personOf, type Principal } from "../access/principal.ts";
 import { digest, randomId } from "../core/crypto.ts";
 import { getOwn } from "../core/json.ts";
+// The wire as a handler serves it: nothing in memory outlives its request, so no stream waits for notifications.
+import { codes } from "../core/protocol.ts";
 import { toClient } from "../mcp/convert.ts";
 import { Dispatcher, type Channel } from "../mcp/dispatcher.ts";
 import { Exchange } from "../mcp/exchange.ts";
 import type { Extension } from "../mcp/extension.ts";
 import type { HttpResponse } from "../mcp/http/message.ts";
 import { Sessions, unknownSession, type SessionPrincipal } from "../mcp/http/sessions.ts";
-import { codes, invalidParams, invalidRequest, RpcError, type Params, type RpcRequest } from "../mcp/jsonrpc.ts";
+import { invalidParams, invalidRequest, RpcError, type Params, type RpcRequest } from "../mcp/jsonrpc.ts";
 import { Session } from "../mcp/legacy/session.ts";
 import { negotiate } from "../mcp/revisions.ts";
 import type { Runtime } from "../runtime/runtime.ts";

@@ -5,8 +5,9 @@ import { personOf } from "../../access/principal.ts";
 import { asDelay, sleep, type Timer } from "../../core/async.ts";
 import { ANONYMOUS_SHARE, Quota, type Share } from "../../core/capacity.ts";
 import type { ResolvedLimits } from "../../core/limits.ts";
+import { codes } from "../../core/protocol.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { codes, overloaded, RpcError, unavailable } from "../jsonrpc.ts";
+import { overloaded, RpcError, unavailable } from "../jsonrpc.ts";
 import { FailedSignIns } from "./failed-sign-ins.ts";
 import type { HttpResponse } from "./message.ts";
 

@@ -1,7 +1,8 @@
 import type { Share } from "../../core/capacity.ts";
+import { codes } from "../../core/protocol.ts";
 import { encodeText } from "../../core/text.ts";
 import type { BufferBudget } from "../buffer-budget.ts";
-import { codes, RpcError } from "../jsonrpc.ts";
+import { RpcError } from "../jsonrpc.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { RequestBody, type HeaderMap, type HttpRequest, type HttpResponse } from "./message.ts";
 

@@ -1,6 +1,7 @@
 import type { Principal } from "../../access/principal.ts";
 import { getOwn, preview, type JsonSchema } from "../../core/json.ts";
 import type { ResolvedLimits } from "../../core/limits.ts";
+import { codes } from "../../core/protocol.ts";
 import { currentSpan, isObserved } from "../../core/telemetry.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { findMirrored, repeatsValue, type MirroredArgument } from "../../schema/header-annotations.ts";
@@ -9,7 +10,6 @@ import type { Exchange } from "../exchange.ts";
 import type { Extension } from "../extension.ts";
 import {
   claimedVersion,
-  codes,
   invalidRequest,
   isModern,
   parseJson,

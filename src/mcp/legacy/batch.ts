@@ -1,6 +1,7 @@
+import { codes } from "../../core/protocol.ts";
 import type { Channel, Dispatcher } from "../dispatcher.ts";
 import type { Exchange, ResponseWriter } from "../exchange.ts";
-import { codes, invalidRequest, requestIdOf, RpcError, toMessage, toRpcError } from "../jsonrpc.ts";
+import { invalidRequest, requestIdOf, RpcError, toMessage, toRpcError } from "../jsonrpc.ts";
 
 const MAX_MESSAGES = 100;
 /** The most characters that a batch's responses may have together. A small response is always included. */

@@ -3,9 +3,10 @@ import type { CancelReason } from "../../core/cancellation.ts";
 import type { Share } from "../../core/capacity.ts";
 import { randomId } from "../../core/crypto.ts";
 import { parseExact } from "../../core/numerals.ts";
+import { codes } from "../../core/protocol.ts";
 import type { Events } from "../../store/events.ts";
 import { Exchange, type AdmissionControl, type ResponseWriter } from "../exchange.ts";
-import { codes, RpcError, type RpcRequest } from "../jsonrpc.ts";
+import { RpcError, type RpcRequest } from "../jsonrpc.ts";
 
 /** How long the holder gets to confirm that it has the call. After a restart, no process confirms. */
 const PICK_UP_MS = 1500;

@@ -4,6 +4,7 @@ import type { ToolResult } from "../../core/content.ts";
 import { digest } from "../../core/crypto.ts";
 import type { MaybePromise } from "../../core/infer.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
+import { metaKeys } from "../../core/protocol.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { countCall } from "../../store/rates.ts";
 import { cacheHints, completeResult, serverInfo, toClient } from "../convert.ts";
@@ -20,7 +21,7 @@ import {
 } from "../jsonrpc.ts";
 import type { MethodTable } from "../methods.ts";
 import { toSeverity } from "../notifications.ts";
-import { metaKeys, modernVersions, revisions } from "../revisions.ts";
+import { modernVersions, revisions } from "../revisions.ts";
 import { createForwarding, type Forward, type Resume } from "./forwarding.ts";
 import { listen } from "./listen.ts";
 import {

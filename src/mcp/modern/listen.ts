@@ -1,10 +1,10 @@
 import { listNames } from "../../core/context.ts";
+import { metaKeys } from "../../core/protocol.ts";
 import { completeResult } from "../convert.ts";
 import type { Exchange } from "../exchange.ts";
 import type { Extension, MethodContext } from "../extension.ts";
 import { invalidParams, invalidRequest, objectParam, type Params } from "../jsonrpc.ts";
 import { byNormalUri, checkSubscriptions, toNotification } from "../notifications.ts";
-import { metaKeys } from "../revisions.ts";
 
 /** Serves `subscriptions/listen`. It resolves once the exchange's token is cancelled, by the client or by a shutdown. */
 export async function listen(

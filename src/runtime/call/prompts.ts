@@ -10,8 +10,6 @@ import { createContext, execute } from "./context.ts";
 import { performRequest, type Run } from "./run.ts";
 import { checkContentSize } from "./tool-result.ts";
 
-export type { PromptResult };
-
 export function getPrompt(run: Run<PromptEntry>, given: Record<string, unknown>): Promise<PromptResult> {
   const { entry } = run;
   return performRequest(run, async () => {

@@ -1,6 +1,7 @@
 import { getOwn, isRecord } from "../../../core/json.ts";
+import { codes } from "../../../core/protocol.ts";
 import type { ExtensionMethod, MethodContext } from "../../../mcp/extension.ts";
-import { codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "../../../mcp/jsonrpc.ts";
+import { invalidParams, objectParam, RpcError, stringParam, type Params } from "../../../mcp/jsonrpc.ts";
 import { answerCall } from "../../../mcp/methods.ts";
 import { textOf } from "../../../runtime/call/inner-call.ts";
 import type { ListedTool } from "../../../runtime/catalog/visible-catalog.ts";

@@ -1,8 +1,9 @@
 import { ToolError } from "../../../core/errors.ts";
 import type { MaybePromise } from "../../../core/infer.ts";
+import { codes } from "../../../core/protocol.ts";
 import { adaptToolResult } from "../../../mcp/convert.ts";
 import type { ExtensionMethod, Method, MethodContext } from "../../../mcp/extension.ts";
-import { codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "../../../mcp/jsonrpc.ts";
+import { invalidParams, objectParam, RpcError, stringParam, type Params } from "../../../mcp/jsonrpc.ts";
 import { unknownCursor } from "../../../mcp/methods.ts";
 import type { CallRequest } from "../../../runtime/call/request.ts";
 import { hasEnded, type Task } from "../queue/task.ts";

@@ -1,10 +1,11 @@
 import type { Requester } from "../../../access/audit.ts";
 import type { Principal } from "../../../access/principal.ts";
 import { getOwn } from "../../../core/json.ts";
+import { codes } from "../../../core/protocol.ts";
 import { shorten } from "../../../core/text.ts";
 import { toClientRequest } from "../../../mcp/convert.ts";
 import type { MethodContext, Subscription } from "../../../mcp/extension.ts";
-import { codes, RpcError, type Params } from "../../../mcp/jsonrpc.ts";
+import { RpcError, type Params } from "../../../mcp/jsonrpc.ts";
 import { stringsIn } from "../../../mcp/modern/listen.ts";
 import { checkSubscriptions, Reporter } from "../../../mcp/notifications.ts";
 import type { Revision } from "../../../mcp/revisions.ts";
