@@ -21,7 +21,7 @@ describe.each(storeKinds)("on %s", (kind) => {
     const address = await emptyStore(kind);
     // Each begins a few microtasks after the last, and so meets another at a different point of its migration.
     const opening = Array.from({ length: 8 }, async (_, index) => {
-      for (let tick = 0; tick < index * 7; tick++) await undefined;
+      for (let tick = 0; tick < index * 7; tick++) await Promise.resolve();
       return (await storeAt(address).open()).found;
     });
     expect((await Promise.all(opening)).filter((found) => found === 0)).toHaveLength(1);
