@@ -55,7 +55,8 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
     onLinkRequired: (listener) =>
       run.afterEnd(async (error) => {
         const link = linkRequiredIn(error);
-        if (link) await listener(link.actionId);
+        // The repeated call starts from the top, and one consent must not cover an effect twice.
+        if (link && run.effects === 0) await listener(link.actionId);
       }),
     // The call that asked has been counted already.
     onResume: async () => (request.isCounted ? undefined : refund()),
@@ -77,6 +78,14 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
     request.onConsent?.(prompt.key, true);
     run.throwIfStopped();
   };
+}
+
+/** Counts an inner call as an effect of the outer one, unless it stops at a link. Its own steps and calls still count. */
+export function countAsEffect(run: Run): void {
+  run.request.countEffect?.(1);
+  run.afterEnd(async (error) => {
+    if (linkRequiredIn(error)) run.request.countEffect?.(-1);
+  });
 }
 
 /** Finds the link that a call has failed with. The failure of an inner call has it as its cause. */

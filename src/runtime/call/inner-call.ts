@@ -106,6 +106,7 @@ function innerRequest(run: Run, name: string, { cancellation, onInput }: InnerCa
       onInput?.(answer);
       return answer;
     },
+    countEffect: (change) => run.countEffect(change),
     onConsent: (key, isYes) => outer.onConsent?.(prefix + key, isYes),
     redeem: (key) => outer.redeem?.(prefix + key),
     completeLink: (id) => outer.completeLink?.(id),
