@@ -47,7 +47,9 @@ const anything: Compiled = { json: {}, check: (value) => ({ value }) };
 export class Arguments {
   readonly json: JsonSchema;
   readonly effect: Effect;
-  readonly #formats: Compiled["formats"];
+  /** What this was built from. */
+  readonly schema: Compiled;
+  readonly options: Options;
   readonly #validator: Validator;
   readonly #repairs: boolean;
   readonly #createCheck: (mayDrop: boolean) => ArgumentCheck;
@@ -55,11 +57,8 @@ export class Arguments {
   #check: ArgumentCheck | undefined;
   #lenientCheck: ArgumentCheck | undefined;
 
-  constructor(
-    schema: Compiled,
-    validator: Validator,
-    { additional, repair = false, effect = "read", relayed = false }: Options = {},
-  ) {
+  constructor(schema: Compiled, validator: Validator, options: Options = {}) {
+    const { additional, repair = false, effect = "read", relayed = false } = options;
     const { json } = schema;
     const isObject = json["type"] === "object";
     const types = isObject ? [] : branches(json, [json]).flatMap(typesOf);
@@ -67,7 +66,8 @@ export class Arguments {
       throw new SetupError(`The arguments must be an object, not of type ${types[0]}. Write them as { name: schema }.`);
     }
     const others = compileAdditional(additional, validator);
-    this.#formats = schema.formats;
+    this.schema = schema;
+    this.options = options;
     this.#validator = validator;
     this.#repairs = repair;
     this.effect = effect;
@@ -134,7 +134,13 @@ export class Arguments {
     const keys = Object.keys(given);
     const open = this.#repairs ? keys : keys.filter((key) => faulty.has(key));
     const { propose } = await import("./repair/index.ts");
-    const { value, changes, hints } = propose(this.#validator, this.json, pick(given, open), this.#formats, effect);
+    const { value, changes, hints } = propose(
+      this.#validator,
+      this.json,
+      pick(given, open),
+      this.schema.formats,
+      effect,
+    );
     const repairs = changes.filter(({ path }) => !isSettled(fromPointer(path)[0] ?? ""));
     const repaired = { ...(value as Values), ...pick(given, keys.filter(isSettled)) };
 

@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { defineApp, tool, z } from "../../src/index.ts";
 import { clientOf } from "../support/client.ts";
 import { eventually } from "../support/process.ts";
-import { emptyStore } from "../support/stores.ts";
+import { emptyStore, storeAt } from "../support/stores.ts";
 
 /** Answers the task's question, in a call that then waits for the task. Returns a function that leaves that call. */
 function answerAndWait(client, taskId) {
@@ -17,7 +17,7 @@ function answerAndWait(client, taskId) {
 }
 
 /** Starts a task under one definition of its tool, and lets it go on under another. */
-async function redeploy(before, sent, after) {
+async function redeploy(before, sent, after, editStore = async (_: string) => {}) {
   const store = await emptyStore("sqlite");
   const ran = [];
   const execute = async (args, { input }) => {
@@ -31,6 +31,7 @@ async function redeploy(before, sent, after) {
   const started = await first.start("it", sent);
   await started.settled();
   await first.close();
+  await editStore(store);
   const second = await deploy(after);
   const leave = answerAndWait(second, started.id);
   const status = async () => (await second.call("task_status", { taskId: started.id, wait: 0 })).text;
@@ -125,4 +126,31 @@ test.each([
 ])("a waiting task goes on despite %s", async (_, before, sent, after, args) => {
   const { ran } = await redeploy(before, sent, after);
   await eventually(() => expect(ran).toEqual([args]));
+});
+
+describe("a task of store format 1", () => {
+  const parsed = z.string().transform((text) => JSON.parse(text));
+  // That release gave the tool this value for the pipe below, and noted nothing.
+  const before = { style: parsed.transform(({ colour }) => ({ colour })) };
+  const after = { style: parsed.pipe(z.object({ colour: z.string(), size: z.number().optional() })) };
+  async function toFormat1(address) {
+    const field = String.raw`\"unused\":[],`;
+    const sql = "UPDATE workflow_runs SET input = replace(input, ?, '') WHERE instr(input, ?) RETURNING id";
+    expect(await storeAt(address).query(sql, field, field)).toHaveLength(1);
+  }
+
+  test.each([
+    ["weight", false],
+    ["weight", true],
+    ["sizes", false],
+  ])("goes on although a pipe removes its key %s, with readOnly: %s", async (key, readOnly) => {
+    const sent = { style: JSON.stringify({ colour: "red", [key]: 1 }) };
+    const { ran } = await redeploy({ args: before }, sent, { args: after, readOnly }, toFormat1);
+    await eventually(() => expect(ran).toEqual([{ style: { colour: "red" } }]));
+  });
+
+  test("is deferred if its tool has lost an argument", async () => {
+    const { status } = await redeploy({ args: { dry_run: flag } }, { dry_run: true }, { args: {} }, toFormat1);
+    await eventually(async () => expect(await status()).toContain('"dry_run" would be dropped'));
+  });
 });

@@ -8,8 +8,8 @@ import type { Catalog } from "../../runtime/catalog/catalog.ts";
 import type { ToolEntry } from "../../runtime/catalog/entries.ts";
 import { VisibleCatalog } from "../../runtime/catalog/visible-catalog.ts";
 import type { RuntimeDeps } from "../../runtime/deps.ts";
-import type { Arguments, ValidArguments } from "../../schema/arguments.ts";
-import { compile } from "../../schema/compile.ts";
+import { Arguments, type ValidArguments } from "../../schema/arguments.ts";
+import { compile, type Checked } from "../../schema/compile.ts";
 import type { Validator } from "../../schema/validator.ts";
 import { unusedNames, type StoredCall } from "./stored-call.ts";
 
@@ -68,13 +68,30 @@ const BOUND = /^((min|max)(imum|Length|Items|Properties)|exclusiveM(in|ax)imum|m
  * Checks the arguments again, since a schema can make values that JSON does not hold. It throws if the tool would lose
  * one of them, lack one, or get one of a type that it does not expect. Then the task is deferred.
  */
-async function restoreArguments(validator: Validator, schema: Arguments, call: StoredCall): Promise<RestoredArguments> {
+async function restoreArguments(
+  validator: Validator,
+  current: Arguments,
+  call: StoredCall,
+): Promise<RestoredArguments> {
+  const schema = call.unused ? current : ignoringStripped(validator, current);
   const parsed = await schema.parse(call.sent);
   if (parsed.problem === undefined) return withSettled(schema, call, parsed, call.settled);
   // The release or the tool that accepted them may have allowed more repairs. Those count if they gave the same types.
   const repaired = await schema.reparse(call.sent);
   if (repaired.problem !== undefined) return restoreIgnoringBounds(validator, schema, call);
   return withSettled(schema, call, repaired, call.isJson ? { ...call.sent, ...call.settled } : call.settled);
+}
+
+/**
+ * Returns a check that finds undeclared keys by the listed schema alone. A task of store format 1 was accepted in that
+ * way, so it has no record of the keys that zod removed in a pipe or a union.
+ */
+function ignoringStripped(validator: Validator, { schema, options }: Arguments): Arguments {
+  async function check(given: unknown): Promise<Checked> {
+    const checked = await schema.check(given);
+    return checked.issues ? checked : { value: checked.value };
+  }
+  return new Arguments({ ...schema, check }, validator, options);
 }
 
 function withSettled(schema: Arguments, call: StoredCall, parsed: ValidArguments, accepted: Values): RestoredArguments {
