@@ -1,8 +1,8 @@
+// The wire as a handler serves it: nothing in memory outlives its request, so no stream waits for notifications.
 import { decode, encodeURL } from "js-base64";
 import { personOf, type Principal } from "../access/principal.ts";
 import { digest, randomId } from "../core/crypto.ts";
 import { getOwn } from "../core/json.ts";
-// The wire as a handler serves it: nothing in memory outlives its request, so no stream waits for notifications.
 import { codes } from "../core/protocol.ts";
 import { toClient } from "../mcp/convert.ts";
 import { Dispatcher, type Channel } from "../mcp/dispatcher.ts";

@@ -1,5 +1,5 @@
-import { escapePercent } from "../../core/encodings.ts";
 // Writes values in OpenAPI's styles, for paths, queries, headers, cookies and forms. Items are escaped, and then joined.
+import { escapePercent } from "../../core/encodings.ts";
 import { getOwn } from "../../core/json.ts";
 import { isContainer, stringifyExact } from "../../core/numerals.ts";
 
