@@ -22,7 +22,7 @@ const calls = [
   ["Rows that are wrong", "rows", "take_rows", (size) => rows(size, () => "x"), says("Invalid")],
   ["Text in an argument", "characters", "take_text", (size) => ({ text: "é".repeat(size) }), counts],
   ["Arguments", "fields", "take_fields", (size) => fields(size, (n) => `field_${n}`), counts],
-  ["Undeclared arguments", "fields", "take_fields", (size) => fields(size, (n) => `other_${n}`), says("0")],
+  ["Undeclared arguments", "fields", "take_fields", (size) => fields(size, (n) => `other_${n}`), says("Invalid")],
   [
     "Rows in a result",
     "rows",

@@ -8,24 +8,16 @@ import { accept, LEGACY, MODERN } from "../support/wire.ts";
 import { hosted, hosts } from "./support.ts";
 
 const read = async (_, ctx) => (await ctx.upload("sheet", "Which?")).text();
-const readAfter = (work) => async (args, ctx) => {
-  await work(ctx);
-  return read(args, ctx);
-};
-const chargeAndRead = readAfter((ctx) => ctx.step("charge", () => "charged"));
 const tools = {
-  load: tool({ args: { table: z.string().optional() }, consent: "always", execute: read }),
+  load: tool({ args: { table: z.string().optional() }, consent: "always", idempotent: true, execute: read }),
   read: tool({ execute: read }),
-  outer: tool({ consent: "always", execute: (_, ctx) => ctx.call("read") }),
-  optional: tool({ consent: "always", execute: (args, ctx) => read(args, ctx).catch((error) => error.message) }),
-  look: tool({ readOnly: true, execute: () => "seen" }),
-  charge: tool({ execute: () => "charged" }),
-  chargeAndRead: tool({ execute: chargeAndRead }),
-  lookFirst: tool({ consent: "always", execute: readAfter((ctx) => ctx.call("look")) }),
-  stepFirst: tool({ consent: "always", execute: chargeAndRead }),
-  writeFirst: tool({ consent: "always", execute: readAfter((ctx) => ctx.call("charge")) }),
-  writeBeside: tool({ consent: "always", execute: (_, ctx) => Promise.all([ctx.call("read"), ctx.call("charge")]) }),
-  innerStepFirst: tool({ consent: "always", execute: (_, ctx) => ctx.call("chargeAndRead") }),
+  append: tool({ consent: "always", execute: read }),
+  outer: tool({ consent: "always", idempotent: true, execute: (_, ctx) => ctx.call("read") }),
+  optional: tool({
+    consent: "always",
+    idempotent: true,
+    execute: (args, ctx) => read(args, ctx).catch((error) => error.message),
+  }),
 };
 
 /** Ada's client shows forms, but opens no links. It gives the next of `answers` to each form, and then says no. */
@@ -95,16 +87,8 @@ test("a call that went on without the file has used its consent up", async () =>
   expect(await text("optional")).toBe("The user did not allow optional.");
 });
 
-describe("a call that may have changed something before the link is asked for again", () => {
-  test.each(["stepFirst", "writeFirst", "writeBeside", "innerStepFirst"])("%s", async (name) => {
-    const { call, upload, text } = await start([true]);
-    await upload(await call(name));
-    expect(await text(name)).toBe(`The user did not allow ${name}.`);
-  });
-});
-
-test("an inner call that only reads does not use the consent up", async () => {
+test("a tool that is not safe to repeat asks again", async () => {
   const { call, upload, text } = await start([true]);
-  await upload(await call("lookFirst"));
-  expect(await text("lookFirst")).toBe("a,b");
+  await upload(await call("append"));
+  expect(await text("append")).toBe("The user did not allow append.");
 });

@@ -11,6 +11,7 @@ import { expiryAfter } from "../../core/limits.ts";
 import type { LogEntry } from "../../core/log.ts";
 import { WAITED } from "../../runtime/call/links.ts";
 import type { CallRequest, InputRequest } from "../../runtime/call/request.ts";
+import { isSafeToRepeat } from "../../runtime/catalog/entries.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { completeResult, toClientRequest } from "../convert.ts";
 import type { Exchange } from "../exchange.ts";
@@ -75,8 +76,7 @@ function isBeforeExecute(input: InputRequest): boolean {
 /** Whether running the request a second time can do no harm. Throws if the caller can no longer see its tool. */
 export function isRepeatable({ method, params }: RpcRequest, runtime: Runtime, principal: Principal): boolean {
   if (method !== "tools/call") return true;
-  const { annotations } = runtime.findTool(stringParam(params, "name"), { principal }).listing;
-  return Boolean(annotations?.readOnlyHint || annotations?.idempotentHint);
+  return isSafeToRepeat(runtime.findTool(stringParam(params, "name"), { principal }).listing);
 }
 
 /**

@@ -13,7 +13,7 @@ import { BadArguments, maskError } from "../errors.ts";
 import { Handover, type RuntimeHooks } from "../extension.ts";
 import { beginAudit, classifyFailure } from "./audit.ts";
 import { authorsQuestion } from "./consent-message.ts";
-import { checkCallRate, countAsEffect, toolConsent } from "./consent.ts";
+import { checkCallRate, toolConsent } from "./consent.ts";
 import { execute, toolMembers, type ContextBackend } from "./context.ts";
 import type { CallRequest, ToolOutcome } from "./request.ts";
 import { Run } from "./run.ts";
@@ -74,7 +74,6 @@ async function runSteps(
   const restored = restore ? (restore(args) as Record<string, unknown>) : args;
   const sent = entry.arguments.withoutClientArguments(restored);
   run.sent = sent;
-  if (request.countEffect && entry.arguments.effect !== "read") countAsEffect(run);
 
   // 1. Check the caller's scopes, and count the call against its rate limits.
   if (entry.rules.scopes.length > 0) checkScopes(listing.name, entry.rules.scopes, request.principal);

@@ -16,7 +16,7 @@ import { preview } from "../../core/json.ts";
 import type { Logger } from "../../core/log.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import type { ToolEntry } from "../catalog/entries.ts";
+import { isSafeToRepeat, type ToolEntry } from "../catalog/entries.ts";
 import { requestInput, showsForms } from "./input-requests.ts";
 import { awaitInBrowser, LinkDeclined, LinkRequired } from "./links.ts";
 import type { Run } from "./run.ts";
@@ -56,7 +56,7 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
       run.afterEnd(async (error) => {
         const link = linkRequiredIn(error);
         // The repeated call starts from the top, and one consent must not cover an effect twice.
-        if (link && run.effects === 0) await listener(link.actionId);
+        if (link && isSafeToRepeat(run.entry.listing)) await listener(link.actionId);
       }),
     // The call that asked has been counted already.
     onResume: async () => (request.isCounted ? undefined : refund()),
@@ -78,14 +78,6 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
     request.onConsent?.(prompt.key, true);
     run.throwIfStopped();
   };
-}
-
-/** Counts an inner call as an effect of the outer one, unless it stops at a link. Its own steps and calls still count. */
-export function countAsEffect(run: Run): void {
-  run.request.countEffect?.(1);
-  run.afterEnd(async (error) => {
-    if (linkRequiredIn(error)) run.request.countEffect?.(-1);
-  });
 }
 
 /** Finds the link that a call has failed with. The failure of an inner call has it as its cause. */

@@ -205,7 +205,6 @@ export function toolMembers(run: Run, backend: ContextBackend): Omit<ToolContext
       const stored = (step: StepContext): unknown => withoutSecrets(run, name, () => attempt(step));
       if (backend.step) return backend.step(name, stored, options) as Promise<never>;
       run.throwIfStopped();
-      run.countEffect(1);
       // A plain call never retries or replays a step, so each one gets a new key, even if its name was used before.
       return attempt({ signal: run.signal, idempotencyKey: digest(randomId()), attempt: 1 }) as never;
     },

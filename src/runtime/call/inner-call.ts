@@ -106,7 +106,6 @@ function innerRequest(run: Run, name: string, { cancellation, onInput }: InnerCa
       onInput?.(answer);
       return answer;
     },
-    countEffect: (change) => run.countEffect(change),
     onConsent: (key, isYes) => outer.onConsent?.(prefix + key, isYes),
     redeem: (key) => outer.redeem?.(prefix + key),
     completeLink: (id) => outer.completeLink?.(id),

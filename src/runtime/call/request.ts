@@ -92,8 +92,6 @@ export interface CallRequest {
   /** Resolves with the answer in MCP's shape, unchecked. `withdrawn` fires if the answer is no longer wanted. */
   ask(input: InputRequest, withdrawn: AbortSignal): Promise<unknown>;
 
-  /** Changes the outer call's count of what it may have done. */
-  countEffect?(change: 1 | -1): void;
   /** Returns the answer to a consent that another process asked for, if this request carries one. */
   redeem?(key: string): ConsentReply | undefined;
   /**

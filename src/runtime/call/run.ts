@@ -22,8 +22,6 @@ export class Run<Kind extends Entry = Entry> {
   awaitInBrowser: (<Value>(action: BrowserAction<Value>) => Promise<Value>) | undefined;
   /** Hides the secrets that the call has been given. It returns the same value if that holds none. */
   redact: Redact | undefined;
-  /** How many steps, and inner calls that are not read-only, the call has begun. Its repetition would repeat them. */
-  effects = 0;
   #hasEnded = false;
   #reject: ((error: unknown) => void) | undefined;
   #stopListening: (() => void) | undefined;
@@ -113,12 +111,6 @@ export class Run<Kind extends Entry = Entry> {
 
   redacted<Value>(value: Value): Value {
     return this.redact ? this.redact(value) : value;
-  }
-
-  /** Changes `effects`, for the outer calls too. */
-  countEffect(change: 1 | -1): void {
-    this.effects += change;
-    this.request.countEffect?.(change);
   }
 
   /** Restarts the time-out. */

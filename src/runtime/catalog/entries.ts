@@ -105,6 +105,11 @@ export interface ToolListing extends Listing {
   };
 }
 
+/** Whether a tool says that running it a second time does no harm. */
+export function isSafeToRepeat({ annotations }: ToolListing): boolean {
+  return Boolean(annotations?.readOnlyHint || annotations?.idempotentHint);
+}
+
 export interface PromptListing extends Listing {
   arguments: { name: string; title?: string; description?: string; required: boolean }[];
 }
