@@ -119,3 +119,14 @@ test("a field whose decorator would lose its value is refused", async () => {
   const source = "const hide = () => ({ get: () => 0 }); class Box { @hide size = 3; } new Box();";
   await expect(twice(source, { "tsconfig.json": EXPERIMENTAL })).rejects.toThrow("cannot replace a field");
 });
+
+test("a module is waited for after a library has replaced the global Promise", async () => {
+  const root = folderWith({ "slow.ts": "export default await new Promise((done) => setImmediate(done, 1));" });
+  const { Promise: native } = globalThis;
+  globalThis.Promise = class extends native<any> {} as any;
+  try {
+    expect((await createImporter(root)(join(root, "slow.ts")))["default"]).toBe(1);
+  } finally {
+    globalThis.Promise = native;
+  }
+});

@@ -2,7 +2,7 @@
 // CommonJS module in one form to its first importer and in another to the rest, and half of the exports of a module that
 // is still loading or has failed.
 import { createRequire } from "node:module";
-import { isAsyncFunction } from "node:util/types";
+import { isAsyncFunction, isPromise } from "node:util/types";
 import { getOwn, isRecord } from "../../core/json.ts";
 import { isBun } from "../bun/index.ts";
 import type { Babel, Path } from "../bun/syntax.ts";
@@ -49,7 +49,8 @@ export function createModuleRunner(virtualModules: object): RunModule {
       // The module may have assigned to `module.exports`.
       if (isRecord(module.exports)) states.set(module.exports, state);
     };
-    if (!(running instanceof Promise)) return finish();
+    // A library or a test runner may have a global `Promise` of its own.
+    if (!isPromise(running)) return finish();
     unfinished.set(module.filename, module);
     state.loading = running.then(finish).finally(() => {
       if (unfinished.get(module.filename) === module) unfinished.delete(module.filename);
