@@ -87,6 +87,18 @@ test("a build for Node serves every client from an empty folder, under the proje
   expect(server.stderr).not.toMatch(/warn|error/i);
 }, 120_000);
 
+test("classes of the same name in two files keep that name in a build for Node", async () => {
+  const source = `${TOOL}
+export class Missing extends Error { static create = () => new Missing(); }
+class Labelled { static name = "label"; }
+queueMicrotask(() => console.error(Missing.name, Labelled.name));`;
+  const cwd = projectWith({ "tools/first.ts": source, "tools/second.ts": source });
+  expect(await run(["build", "--out", "built"], { cwd })).toMatchObject({ code: 0 });
+  const server = startNode([join(cwd, "built/server.mjs"), "--port", "0"], { cwd });
+  await eventually(() => expect(server.stderr).toContain("http:"));
+  expect(server.stderr).toContain("Missing label\nMissing label\n");
+}, 60_000);
+
 test("a file that fails to load stops a build, and a strict server", async () => {
   const cwd = projectWith({ "tools/good.ts": TOOL, "tools/bad.ts": `${TOOL}\nthrow new Error("Broken.");` });
   for (const args of [

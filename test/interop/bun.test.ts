@@ -48,6 +48,17 @@ describe.skipIf(!hasBun)("under Bun", () => {
     }
   });
 
+  test("a build for Node starts", () => {
+    const source = folderWith({
+      "tools/hello.ts": 'import { tool } from "toolwright"; export default tool({ execute: () => "ok" });',
+    });
+    const out = folderWith();
+    expect(spawnSync(process.execPath, [cli, "build", source, "--out", out]).status).toBe(0);
+    const input = '{"jsonrpc":"2.0","id":1,"method":"ping"}\n';
+    const { status, stdout } = spawnSync("bun", ["server.mjs"], { cwd: out, encoding: "utf8", input });
+    expect([status, stdout]).toEqual([0, expect.stringContaining('"id":1')]);
+  }, 60_000);
+
   test("every importer of a compiled package gets its default export, as Bun gives it", async () => {
     const file =
       'import { tool } from "toolwright"; import word from "old"; export default tool({ execute: () => word });';

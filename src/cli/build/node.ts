@@ -32,12 +32,17 @@ const REQUIRED = ["#ajv/2020", "#ajv/plugin", "#ajv/formats", "jsonc-parser", "y
 const ASSETS = ["quickjs-wasi/quickjs.wasm", "quickjs-wasi/encoding.so"];
 const SUPPLIED_MODULES = ["toolwright", "bun", ...pluginPackages];
 const EXPORTS_AS_COMMONJS = /\b(module\.exports|exports\.\w+)\s*=/;
+const TOP_LEVEL_CLASS = /^(?:export (?:default )?)?(?:abstract )?class ([A-Z]\w*)[\s<{]/gm;
 
 const META = "__toolwrightMeta";
-/** It declares with `var`, since a chunk in which only the project's modules use that name declares it again. */
+/**
+ * It declares with `var`, since a chunk in which only the project's modules use that name declares it again. Under Bun,
+ * a spread copies nothing of `import.meta`.
+ */
 const BANNER = `import { createRequire as __toolwrightCreateRequire } from "node:module";
 const require = __toolwrightCreateRequire(import.meta.url);
-var ${META} = { ...import.meta, Bun: globalThis.Bun };`;
+var ${META} = { ...import.meta, url: import.meta.url, dirname: import.meta.dirname,
+  filename: import.meta.filename, Bun: globalThis.Bun };`;
 
 /** Writes the build into the empty folder `stage`. */
 export async function buildForNode(location: Location, source: string, stage: string): Promise<void> {
@@ -223,10 +228,25 @@ function ownMeta(root: string): Plugin {
           .replace(/^#!.*/, "")
           .replace(/\btypeof Bun\b/g, "typeof globalThis.Bun");
         const prelude = `const ${META} = globalThis.${META}Of(${quote(pathIn(root, path))});`;
-        return { contents: prelude + code, loader: extname(path).replace(/^\.[cm]?/, "") as "ts" };
+        return {
+          contents: prelude + code + restoreClassNames(code),
+          loader: extname(path).replace(/^\.[cm]?/, "") as "ts",
+        };
       });
     },
   };
+}
+
+/**
+ * Returns code that gives a module's classes their names back, since esbuild numbers the names that two modules share.
+ * Its `keepNames` would also put calls of a helper into functions, which breaks those that are sent to a browser as text.
+ */
+function restoreClassNames(code: string): string {
+  const statements = [...codeOf(code).matchAll(TOP_LEVEL_CLASS)].map(
+    ([, name]) => `\n;if (typeof ${name} === "function" && /^_?${name}\\d*$/.test(${name}.name))
+      globalThis.Object.defineProperty(${name}, "name", { value: "${name}" });`,
+  );
+  return statements.join("");
 }
 
 /** Loads the build in another process, far from the project's node_modules. Throws unless it has all that is `expected`. */
