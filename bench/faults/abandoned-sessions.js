@@ -5,7 +5,7 @@ import { Pool } from "undici";
 import { check, Client, LEGACY, textOf } from "./support/client.js";
 import { MiB, repeat, until } from "./support/trial.js";
 
-const [WARM_UP, SESSIONS, LIMIT] = [1000, 5000, 500];
+const [WARM_UP, SESSIONS, LIMIT] = [4000, 5000, 500];
 /** A session's call outlives its connection, and ends at its time-out. */
 const CALL_TIMEOUT_MS = 3000;
 
