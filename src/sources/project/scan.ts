@@ -79,5 +79,6 @@ export function codeOf(source: string): string {
 }
 
 function blank(text: string): string {
-  return text.replace(/.+/g, (line) => " ".repeat(line.length));
+  // An unbounded repetition can overflow the stack on a very long line.
+  return text.replace(/.{1,4096}/g, (part) => " ".repeat(part.length));
 }

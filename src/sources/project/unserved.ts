@@ -115,7 +115,7 @@ function unexported({ source, exports }: LoadedFile): Finding | undefined {
 function repeatedWords(text: string): Set<string> {
   const seen = new Set<string>();
   const repeated = new Set<string>();
-  for (const word of text.match(/\w+/g) ?? []) (seen.has(word) ? repeated : seen).add(word);
+  for (const word of text.match(/\w{1,4096}/g) ?? []) (seen.has(word) ? repeated : seen).add(word);
   return repeated;
 }
 
