@@ -22,7 +22,7 @@ async function start({ kind = "sqlite", onHandler = false } = {}) {
   const use = async ({ rejected }, { account }) => String(used.push(await account("docs", { rejected })));
   const tools = {
     use: tool({ readOnly: true, args: { rejected: z.string().optional() }, execute: use }),
-    guarded: tool({ consent: "always", execute: (_, ctx) => use({ rejected: undefined }, ctx) }),
+    guarded: tool({ consent: "always", idempotent: true, execute: (_, ctx) => use({ rejected: undefined }, ctx) }),
     ...(!onHandler && { later: tool({ task: true, args: { rejected: z.string().optional() }, execute: use }) }),
   };
   const replicas = [];
