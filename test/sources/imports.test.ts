@@ -29,10 +29,25 @@ test.each([
   expect(found).toEqual([expected, expected]);
 });
 
+test.each([
+  [{ "package.json": '{ "type": "module" }' }, "object"],
+  [{ "package.json": '{ "type": "commonjs" }' }, "number"],
+  [{}, "number"],
+])("with %j, a compiled package's default import is the %s that a bundler gives", async (manifest, expected) => {
+  const source = 'import value from "old"; export default typeof value;';
+  const files = { ...manifest, "node_modules/old/package.json": "{}", "node_modules/old/index.js": COMPILED };
+  expect(await twice(source, files)).toEqual([expected, expected]);
+});
+
 test("a CommonJS package that has been required is imported as Node imports it", async () => {
   const source = `import "./early.cjs"; import whole, { n } from "old";
     export default [whole.default, n, (await import("old")).default === whole];`;
-  const files = { "early.cjs": 'require("old");', "node_modules/old/index.js": `${COMPILED} exports.n = 2;` };
+  const files = {
+    "package.json": '{ "type": "module" }',
+    "early.cjs": 'require("old");',
+    "node_modules/old/package.json": "{}",
+    "node_modules/old/index.js": `${COMPILED} exports.n = 2;`,
+  };
   expect(await twice(source, files)).toEqual([
     [1, 2, true],
     [1, 2, true],

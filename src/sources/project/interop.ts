@@ -1,11 +1,15 @@
 // Makes an `import` in a transformed module give what it would give on Node. Jiti alone returns a JSON file as it is, a
 // CommonJS module in one form to its first importer and in another to the rest, and half of the exports of a module that
 // is still loading or has failed.
+import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
 import { isAsyncFunction, isPromise } from "node:util/types";
 import { getOwn, isRecord } from "../../core/json.ts";
 import { isBun } from "../bun/index.ts";
 import type { Babel, Path } from "../bun/syntax.ts";
+import { readJsonc } from "../data-file.ts";
+import { ancestry } from "../paths.ts";
 
 type Import = (id: string, options?: object) => Promise<unknown>;
 type RunModule = (module: NodeJS.Module, jitiImport: Import, body: (ownImport: Import) => unknown) => unknown;
@@ -42,7 +46,8 @@ export function createModuleRunner(virtualModules: object): RunModule {
     states.get(module.parent?.exports as object)?.imports.add(state);
     const running = body(async (id, options) => {
       const exports = await jitiImport(id, options);
-      return Object.hasOwn(virtualModules, id) || isNamespace(exports) ? exports : toNamespace(exports, state);
+      if (Object.hasOwn(virtualModules, id)) return exports;
+      return unwrapCompiled(isNamespace(exports) ? exports : await toNamespace(exports, state), module.filename);
     });
     const finish = (): void => {
       state.loading = undefined;
@@ -79,6 +84,25 @@ async function toNamespace(exports: unknown, importer: ModuleState): Promise<unk
   if (mayBeEsModule && getOwn(exports, "__esModule")) return exports;
   const hasNames = isRecord(exports) || typeof exports === "function";
   return { ...(hasNames && (exports as object)), default: exports };
+}
+
+/**
+ * Gives a CommonJS package that was compiled from an ES module its own default export, unless Node would take the
+ * importer for an ES module. TypeScript and bundlers have the same rule, so the import gives the same in a build.
+ */
+function unwrapCompiled(namespace: unknown, importer: string): unknown {
+  // One of the project's own modules may be in a cycle, and have no default export yet.
+  if (states.has(namespace as object)) return namespace;
+  const exports = getOwn(namespace, "default");
+  const isCompiled = getOwn(exports, "__esModule") === true && getOwn(exports, "default") !== undefined;
+  return isCompiled && !isEsModule(importer) ? exports : namespace;
+}
+
+function isEsModule(file: string): boolean {
+  if (/\.[cm][jt]s$/.test(file)) return /\.m[jt]s$/.test(file);
+  const manifests = ancestry(dirname(file)).map((folder) => join(folder, "package.json"));
+  const nearest = manifests.find((manifest) => existsSync(manifest));
+  return nearest !== undefined && readJsonc(nearest).value["type"] === "module";
 }
 
 function dependsOn(module: ModuleState, dependency: ModuleState): boolean {
